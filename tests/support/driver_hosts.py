@@ -57,7 +57,7 @@ systemctl --root=. enable systemd-networkd ssh
 systemctl --root=. mask systemd-networkd-wait-online e2scrub_reap
 rm boot/initrd.img-*  # QEMU loads the host's, and building one would take the guest minutes.
 mke2fs -q -t ext4 -d . /disk 2G && cd / && rm -rf /guest
-kill "$(cat /run/sshd.pid)"
+pkill -x sshd  # Its sessions too, or a connection that Ansible keeps open would still lead to the host.
 qemu-system-x86_64 -daemonize -accel tcg -m 768 -display none -serial file:/console \\
     -kernel /boot/vmlinuz-* -initrd /boot/initrd.img-* -append 'root=/dev/vda rw console=ttyS0 no_timer_check' \\
     -drive file=/disk,format=raw,if=virtio,cache=unsafe -nic user,model=virtio,hostfwd=tcp::22-:22
