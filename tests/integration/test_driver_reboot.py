@@ -38,4 +38,4 @@ def test_the_play_comes_back_from_the_reboot_and_goes_on(tmp_path):
 
         assert read("/proc/sys/kernel/random/boot_id") not in ("", boot)
         assert read(option) == "0"
-        lab.ssh("node", "test -e /dev/shm/on && systemctl is-active nvidia-persistenced")
+        lab.ssh("node", "test -e /dev/shm/on && sudo systemctl is-active nvidia-persistenced")
