@@ -9,4 +9,4 @@ from ..plugin_utils._action import Action
 
 class ActionModule(Action):
     def act(self) -> dict[str, Any]:
-        return self.call("container_setup", {**self.args, **self.settings.route()}, "installing the container toolkit")
+        return self.call_with_route("container_setup", self.args, "installing the container toolkit")

@@ -9,4 +9,4 @@ from ..plugin_utils._action import Action
 
 class ActionModule(Action):
     def act(self) -> dict[str, Any]:
-        return self.call("host_tools", {**self.args, **self.settings.route()}, "installing packages")
+        return self.call_with_route("host_tools", self.args, "installing packages")

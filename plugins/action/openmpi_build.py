@@ -23,6 +23,10 @@ class ActionModule(BuildAction):
         args["source_id"] = source_id(sources)
         return self.install(args, sources, version=args["version"])
 
+    def call_module(self, args: dict[str, Any], doing: str) -> dict[str, Any]:
+        """A host that receives a build may have to install the libraries that it loads."""
+        return self.call_with_route(self.module, args, doing)
+
     def _find_sources(self, args: Values) -> list[File]:
         """For use outside the role, where no plan names the source."""
         version, src, checksum = Version.parse(args.text("version")), args.text("src"), args.checksum("checksum")

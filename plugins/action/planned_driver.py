@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils._action import Action
-from ..plugin_utils._model import DRIVER, File
+from ..plugin_utils._model import DRIVER
 
 
 class ActionModule(Action):
     def act(self) -> dict[str, Any]:
         args = self.args
         lacking = [] if args.get("rebooted") else self.state.get("plan", self.host)["files"][DRIVER]
-        for entry in (entry for entry in args["piece"]["installers"] if entry in lacking):
-            entry["path"] = self.send([self.supplier.fetch(File(**entry))])[0]
+        self.deliver_entries([entry for entry in args["piece"]["installers"] if entry in lacking])
         doing = "checking the driver" if args.get("rebooted") else "installing the driver and building its module"
-        return self.call("planned_driver", {**args, **self.settings.route()}, doing)
+        return self.call_with_route("planned_driver", args, doing)

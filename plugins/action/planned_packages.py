@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils._action import Action
-from ..plugin_utils._model import File
 
 
 class ActionModule(Action):
@@ -13,9 +12,6 @@ class ActionModule(Action):
         args = self.args
         piece, plan = args["piece"], self.state.get("plan", self.host)
         lacking = [entry for entries in plan["files"].values() for entry in entries]
-        entries = [entry for entry in piece.get("installers", []) if entry in lacking]
-        paths = [self.supplier.fetch(File(**entry)) for entry in entries]
-        for entry, there in zip(entries, self.send(paths) if paths else []):
-            entry["path"] = there
+        self.deliver_entries([entry for entry in piece.get("installers", []) if entry in lacking])
         doing = f"installing {piece['title']}" if piece["mechanism"] == "packages" else "setting up the repository"
-        return self.call("planned_packages", {**args, **self.settings.route()}, doing)
+        return self.call_with_route("planned_packages", args, doing)

@@ -12,6 +12,7 @@ class ActionModule(Action):
     _requires_connection = False
 
     def act(self) -> dict[str, Any]:
-        for alternatives in deliveries(self.state.get("plan", self.host), self.supplier.cache):
-            self.supplier.fetch_any(alternatives)
+        for delivery in deliveries(self.state.get("plan", self.host), self.supplier):
+            if not delivery.direct:
+                self.supplier.fetch_any(delivery.files)
         return {"changed": False}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._errors import GpufleetError
-from ..module_utils._packages.installer_file import read_installer
 from ..plugin_utils._action import Action
 from ..plugin_utils._deliveries import with_deliveries
 from ..plugin_utils._model import FRAMEWORKS, File
@@ -21,14 +20,16 @@ class ActionModule(Action):
             raise GpufleetError(f"{plan['refusal']}\nThis host was not changed.")
         plan["policy"] = read_policy(self)
         transfer_dir = None if self.is_local else self.get_shell_option("remote_tmp", "~/.ansible/tmp")
-        arguments = {"plan": plan, "transfer_dir": transfer_dir, **self.settings.route()}
-        found = self.call("preflight", arguments, "checking the installed files")["found"]
+        arguments = {"plan": plan, "transfer_dir": transfer_dir}
+        found = self.call_with_route("preflight", arguments, "checking the installed files")["found"]
         if "unread" in found:
-            arguments["installers"] = {entry["sha256"]: self._content(File(**entry)) for entry in found["unread"]}
-            found = self.call("preflight", arguments, "trying the installers' packages")["found"]
+            arguments["installers"] = {
+                entry["sha256"]: self.supplier.installer_content(File(**entry)) for entry in found["unread"]
+            }
+            found = self.call_with_route("preflight", arguments, "trying the installers' packages")["found"]
         diff = found.pop("diff")
         plan.update(found)
-        plan["announcement"] = with_deliveries(plan, self.supplier.cache)
+        plan["announcement"] = with_deliveries(plan, self.supplier)
         self.state.put("plan", self.host, plan)
 
         pending = list(plan["pending"])
@@ -41,13 +42,3 @@ class ActionModule(Action):
         if not outcome["apply"]:  # Every fork carries every host's result, and only the roles' tasks read this part.
             del plan["roles"]
         return {**plan, **outcome, "needs_root": bool(files_need_root or packages_need_root)}
-
-    def _content(self, installer: File) -> dict[str, Any]:
-        """Its index and key: some kilobytes, with which a host can simulate an installer of some gigabytes."""
-
-        def read() -> dict[str, Any]:
-            path = self.supplier.fetch(installer)
-            with self.progress.waiting(f"reading {installer.name}"):
-                return read_installer(path).to_dict()
-
-        return self.state.once("installer's content", installer.sha256 or "", read)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..module_utils._files import format_size
 from ..plugin_utils._action import Action
+from ..plugin_utils._bundle.source import offers
 from ..plugin_utils._lock import Lock, merge_into
 from ..plugin_utils._planning import plan_fleet
 
@@ -27,6 +28,11 @@ class ActionModule(Action):
                 merge_into(self.settings.lock, seen=fleet.lock_seen, changes=fleet.lock_changes)
             for name, plan in fleet.plans.items():
                 self.state.put("slice", name, plan)
+                if self.is_exporting and "refusal" not in plan:
+                    releases = {
+                        place: fleet.resolution.releases[place] for place in fleet.resolution.places.get(name, ())
+                    }
+                    self.state.put("offers", name, offers(releases, plan["platform"]))
                 self.state.drop("survey", name)
                 self.state.drop("plan", name)
             self.state.put("notices", "plan", [astuple(remark) for remark in fleet.notices])

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..module_utils._errors import GpufleetError
 from ..module_utils._given_paths import is_windows_path, unquoted
+from ..module_utils._web import local_path
 from ..plugin_utils._action import Action, ModuleFailed
 from ..plugin_utils._catalog import load_catalog
 from ..plugin_utils._hosts import describe_host
@@ -18,7 +19,6 @@ from ..plugin_utils._spelling import suspects
 from ..plugin_utils._values import clean
 from ..plugin_utils._verification.options import VARIABLES as VERIFY_VARIABLES
 from ..plugin_utils._verification.options import read_options
-from ..plugin_utils._web import local_path
 
 
 class ActionModule(Action):
@@ -30,6 +30,7 @@ class ActionModule(Action):
             request = read_request(variables, roles, load_catalog())
             read_options(self.values_of(VERIFY_VARIABLES))  # Refused now, and not after the host has changed.
             files = self._files_on_host(request)
+            self.supplier.check_bundle()
             pci_ids = self.settings.compatibility().pci_ids if self.settings.catalog else None
         except GpufleetError as error:
             # Left to the resolver, which reports the faults of all hosts at once and stops them all.
@@ -58,7 +59,7 @@ class ActionModule(Action):
     def _files_on_host(self, request: Request) -> dict[str, str]:
         """Each full path that the controller does not have. An installer on this very machine needs no copy either."""
         files, given = {}, self.settings.given
-        for want in request.wants:
+        for want in () if self.settings.bundle else request.wants:
             variable = f"{want.role}_file"
             place, here = unquoted(clean(self.variables.get(variable))), local_path(given.get(variable, ""))
             if here is None or want.role == OPENMPI:
@@ -71,7 +72,7 @@ class ActionModule(Action):
 
     def _read_on_host(self, what: Mapping[str, Any]) -> dict[str, Any] | None:
         try:
-            return self.call("survey", {"read": dict(what), **self.settings.route()}, "reading an index")["reading"]
+            return self.call_with_route("survey", {"read": dict(what)}, "reading an index")["reading"]
         except ModuleFailed as failure:
             raise GpufleetError(str(failure)) from None
 

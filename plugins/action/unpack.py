@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils._action import Action
-from ..plugin_utils._model import File
 
 
 class ActionModule(Action):
@@ -27,8 +26,5 @@ class ActionModule(Action):
     def _unpack(self, lacking: list[str]) -> dict[str, Any]:
         args = self.args
         installs = [install for install in args["installs"] if install["key"] in lacking]
-        entries = [entry for install in installs for entry in install["files"] if "path" not in entry]
-        paths = [self.supplier.fetch(File(**entry)) for entry in entries]
-        for entry, there in zip(entries, self.send(paths) if paths else []):
-            entry["path"] = there
+        self.deliver_entries([entry for install in installs for entry in install["files"] if "path" not in entry])
         return self.call("unpack", args, f"unpacking {args['installs'][0]['name']}")

@@ -7,7 +7,7 @@ class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
   route:
-    description: The mirrors, the proxy and the certificates to trust. The action plugin sets it.
+    description: The mirrors or the bundle, the proxy and the certificates to trust. The action plugin sets it.
     type: dict
   logins:
     description: The names and passwords for the addresses in O(route). The action plugin sets it.

@@ -85,7 +85,8 @@ def preflight(
     _stop_at(problems + _lack_of_space(_needs(works.values(), transfer_dir)))
 
     try:
-        tried = simulation(plan, works, pending, manager, installers or {}, dry_run=dry_run)
+        bundled = "bundle" in route.network
+        tried = simulation(plan, works, pending, manager, installers or {}, dry_run=dry_run, bundled=bundled)
     except GpufleetError as error:
         raise _refusal([str(error).removesuffix("\nNo package was changed.")]) from None
     if tried.unread:

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,6 +28,7 @@ from ._packages.network import redact
 from ._packages.package_set import distribution_records
 from ._packages.pins import matches
 from ._route import Route
+from ._web import FetchError
 
 Reading = dict[str, Any]
 _DRIVER = (*DRIVER_FAMILY, SUBNET_MANAGER)
@@ -90,13 +90,12 @@ def read_on_host(what: Mapping[str, Any], route: Route) -> Reading | None:
         names = [name for names in DISTRIBUTION_PACKAGES.values() for name in names]
         return {"packages": _records(distribution_records(manager, [*names, *_DRIVER]))}
     url = route.to(what["repository"])
-    network = dataclasses.replace(manager.network, proxy=manager.network.proxy or manager.own_proxy(url))
 
     def fetch(path: str) -> bytes | None:
         try:
-            return network.fetch(f"{url}/{path}")
-        except GpufleetError as error:
-            if "HTTP Error 404" in str(error):
+            return manager.fetch(f"{url}/{path}")
+        except FetchError as error:
+            if error.is_missing:
                 return None
             raise
 

@@ -9,14 +9,16 @@ can hide the former and messages can still name the latter.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ._bundle.reader import Bundle
 from ._packages.host import host_manager
 from ._packages.manager import Manager
-from ._packages.network import redact
+from ._packages.network import Network, redact
+from ._web import mirrored
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
@@ -24,15 +26,12 @@ if TYPE_CHECKING:
 ROUTE_OPTIONS: dict[str, dict[str, Any]] = {"route": {"type": "dict"}, "logins": {"type": "dict", "no_log": True}}
 
 
-def mirrored(url: str, mirrors: Mapping[str, str]) -> str:
-    old = max((old for old in mirrors if url == old or url.startswith(old + "/")), key=len, default="")
-    return mirrors[old] + url[len(old) :] if old else url
-
-
-def route_arguments(mirrors: Mapping[str, str], proxy: str, no_proxy: list[str], certificates: str) -> dict[str, Any]:
-    """The values for `ROUTE_OPTIONS`."""
+def route_arguments(
+    mirrors: Mapping[str, str], proxy: str, no_proxy: list[str], certificates: str, urls: Iterable[str] = ()
+) -> dict[str, Any]:
+    """The values for `ROUTE_OPTIONS`. `urls` are further addresses, which the module gets without their logins."""
     proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
-    found = {redact(url): re.search(r"(?<=://)[^/\s]*@", url) for url in (*mirrors.values(), proxy)}
+    found = {redact(url): re.search(r"(?<=://)[^/\s]*@", url) for url in (*mirrors.values(), proxy, *urls)}
     route = {
         "mirrors": {old: redact(new) for old, new in mirrors.items()},
         "proxy": redact(proxy),
@@ -46,20 +45,24 @@ def route_arguments(mirrors: Mapping[str, str], proxy: str, no_proxy: list[str],
 class Route:
     mirrors: Mapping[str, str] = field(default_factory=dict)
     network: Mapping[str, Any] = field(default_factory=dict)
+    logins: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, module: AnsibleModule) -> Route:
-        route, logins = module.params["route"] or {}, module.params["logins"] or {}
-
-        def whole(url: str) -> str:
-            return url.replace("://", f"://{logins.get(url, '')}", 1)
-
-        network = {"proxy": whole(route.get("proxy", "")), "no_proxy": route.get("no_proxy", [])}
+        route, own = module.params["route"] or {}, cls(logins=module.params["logins"] or {})
+        network = {"proxy": own.with_login(route.get("proxy", "")), "no_proxy": route.get("no_proxy", [])}
         if route.get("certificates"):
-            bundle = Path(module.tmpdir, "ca.pem")
-            bundle.write_text(route["certificates"])
-            network["ca_bundle"] = str(bundle)
-        return cls({old: whole(new) for old, new in route.get("mirrors", {}).items()}, network)
+            path = Path(module.tmpdir, "ca.pem")
+            path.write_text(route["certificates"])
+            network["ca_bundle"] = str(path)
+        if bundle := route.get("bundle"):
+            web = Network.from_params(network).web(Path(module.tmpdir if route.get("certificates") else ""))
+            network["bundle"] = Bundle(web, own.with_login(bundle["url"]), bundle["listings"], bundle["delivered"])
+        mirrors = {old: own.with_login(new) for old, new in route.get("mirrors", {}).items()}
+        return cls(mirrors, network, own.logins)
+
+    def with_login(self, url: str) -> str:
+        return url.replace("://", f"://{self.logins.get(url, '')}", 1)
 
     def to(self, url: str) -> str:
         return mirrored(url, self.mirrors)

@@ -39,6 +39,7 @@ def simulation(
     installers: Mapping[str, InstallerContent],
     *,
     dry_run: bool,
+    bundled: bool = False,
 ) -> Simulation:
     components = {role: work.packaged for role, work in works.items() if work.packaged}
     # A role keeps its packages back if a step of its own has first to add their repository, such as EPEL.
@@ -46,7 +47,8 @@ def simulation(
     others = [name for role, steps in pending.items() if role not in later for step in steps for name in step.packages]
     warnings = [f"The packages of {role} cannot be listed until the run has added their repository." for role in later]
     changing = [role for role, component in components.items() if component.changes]
-    if not changing and not (others and dry_run):  # For tools alone, a real run would fetch the indexes twice.
+    # For tools alone, a real run would fetch the indexes twice. That is worth it only if a bundle may lack them.
+    if not changing and not (others and (dry_run or bundled)):
         return Simulation(whole=not (others or later), warnings=warnings * dry_run)
 
     lacking = [(role, file) for role, component in components.items() for file in component.lacking_installers()]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Optional
 
-from ._errors import GpufleetError
+from ._errors import GpufleetError, Undelivered
 from ._files import locked, read_text, write_text
 
 if TYPE_CHECKING:
@@ -82,3 +82,5 @@ def reporting_errors(module: AnsibleModule) -> Iterator[None]:
         yield
     except (GpufleetError, OSError) as error:
         module.fail_json(msg=str(error))
+    except Undelivered as lack:
+        module.exit_json(changed=False, undelivered=lack.entries)

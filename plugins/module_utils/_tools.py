@@ -52,8 +52,11 @@ TOOLS = {
 
 
 def missing_packages(tools: Iterable[str]) -> list[str]:
-    lacking = [tool for tool in map(_tool, tools) if not tool.is_present()]
-    return sorted({tool.apt if _uses_apt() else tool.dnf for tool in lacking})
+    return packages_of(name for name in tools if not _tool(name).is_present())
+
+
+def packages_of(tools: Iterable[str]) -> list[str]:
+    return sorted({tool.apt if _uses_apt() else tool.dnf for tool in map(_tool, tools)})
 
 
 def install_line(packages: Sequence[str]) -> str:

@@ -111,6 +111,7 @@ options:
     type: path
 extends_documentation_fragment:
   - gpufleet.cuda.attributes
+  - gpufleet.cuda.route
 author:
   - The gpufleet.cuda contributors (@gpufleet)
 """
@@ -160,6 +161,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._openmpi.install import OpenMpi
 from ..module_utils._openmpi.options import BuildOptions
 from ..module_utils._openmpi.toolchain import toolkit_series
+from ..module_utils._route import ROUTE_OPTIONS, Route
 from ..module_utils._steps import Step, converge, reporting_errors
 from ..module_utils._store import lock_path
 
@@ -176,6 +178,7 @@ OPTIONS = {
     "jobs": {"type": "int", "default": 0},
     "planned": {"type": "dict"},
     "archive": {"type": "dict"},
+    **ROUTE_OPTIONS,
 }
 
 
@@ -188,6 +191,7 @@ def main() -> None:
         "store_prefix": module.params["store_prefix"] or os.path.dirname(prefix),
     }
     with reporting_errors(module):
+        params["network"] = Route.of(module).network
         warnings = BuildOptions.from_params(params).check(params["cuda"], params["store_prefix"], params["build_dir"])
         for warning in warnings:
             module.warn(warning)

@@ -7,6 +7,7 @@ from __future__ import annotations
 import abc
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._errors import GpufleetError
+from ..module_utils._packages.network import redact
+from ._model import File
 from ._progress import Progress
 from ._request import REQUEST_VARIABLES
 from ._run_state import RunState
@@ -79,9 +82,21 @@ class Action(ActionBase):
     def values_of(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: _plain(self._templar.template(self.task_vars[name])) for name in names if name in self.task_vars}
 
+    @property
+    def is_exporting(self) -> bool:
+        """Whether this run writes the bundle, rather than reads it."""
+        return "__gpufleet_exporting" in self.task_vars
+
+    @functools.cached_property
+    def given_settings(self) -> Settings:
+        return read_settings(self.variables, _plain(self.task_vars.get("ansible_inventory_sources", [])))
+
     @functools.cached_property
     def settings(self) -> Settings:
-        return read_settings(self.variables, _plain(self.task_vars.get("ansible_inventory_sources", [])))
+        given = self.given_settings
+        if self.is_exporting:
+            return replace(given, bundle="", direct=False)
+        return replace(given, mirrors={}) if given.bundle else given
 
     @functools.cached_property
     def state(self) -> RunState:
@@ -104,6 +119,21 @@ class Action(ActionBase):
             result = self._execute_module(f"gpufleet.cuda.{module}", dict(arguments), task_vars=self.task_vars)
         if result.get("failed"):
             raise ModuleFailed(result)
+        return result
+
+    def call_with_route(
+        self, module: str, arguments: Mapping[str, Any], doing: str, *, urls: Sequence[str] = ()
+    ) -> dict[str, Any]:
+        """For a module that may fetch something. Of a bundle on the controller, it is sent what it asks for."""
+        bundle = self.supplier.bundle
+        route = self.settings.route([*urls, self.settings.bundle])
+        if bundle is None:
+            return self.call(module, {**arguments, **route}, doing)
+        delivered: dict[str, str] = {}
+        route["route"]["bundle"] = {**bundle.for_hosts(), "delivered": delivered}
+        while entries := (result := self.call(module, {**arguments, **route}, doing)).get("undelivered"):
+            paths = bundle.paths(entries)
+            delivered.update(zip(paths, self.send(list(paths.values()))))
         return result
 
     def ask(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -130,3 +160,25 @@ class Action(ActionBase):
                 self._transfer_file(str(path), there)
         self._fixup_perms2([self._connection._shell.tmpdir, *remote])
         return remote
+
+    def deliver(self, files: Sequence[File]) -> list[str]:
+        """Where the host finds these files, once it has fetched them or has been sent them."""
+        # Such a user cannot write in the task's folder.
+        may_pull = not self._is_become_unprivileged()
+        pulled = {file: address for file in files if may_pull and (address := self.supplier.address_for_hosts(file))}
+        sent = [file for file in files if file not in pulled]
+        places = dict(zip(sent, self.send([self.supplier.fetch(file) for file in sent]))) if sent else {}
+        places.update({file: self.remote_path(file.sha256 or file.name) for file in pulled})
+        if pulled:
+            wishes = [
+                {**asdict(file), **address.options, "url": redact(address.url), "path": places[file]}
+                for file, address in pulled.items()
+            ]
+            route = self.settings.route([address.url for address in pulled.values()])
+            self.call("download", {"files": wishes, **route}, "downloading")
+        return [places[file] for file in files]
+
+    def deliver_entries(self, entries: Sequence[dict[str, Any]]) -> None:
+        """Give each of a plan's files its `path` on the host."""
+        for entry, path in zip(entries, self.deliver([File(**entry) for entry in entries])):
+            entry["path"] = path

@@ -24,21 +24,23 @@ class BuildAction(Action):
         if self._task.check_mode or not looked["changed"]:
             return {**looked, "built": False}
         if not looked["lacking"]:
-            return {**self.call(self.module, args, f"switching {self.title}"), "built": False}
+            return {**self.call_module(args, f"switching {self.title}"), "built": False}
         if sources[0].kind == "wheel":
             return self._unpack(args, self._send_source(sources))
 
         cache, key = self.supplier.cache, looked["key"]
         with cache.exclusive(key, f"another host's build of {self.title}"):
-            sha256 = cache.build(key)
-            if sha256 is None:
+            built = self.supplier.build(key, self.title)
+            if built is None:
                 return self._build(args, sources, version=version, key=key, log=looked["log"])
-        (there,) = self.send([cache.path(sha256)])
-        name = f"the {self.title} build {key}"
-        return self._unpack(args, {"path": there, "name": name, "sha256": sha256, "built": True})
+        (there,) = self.deliver([built])
+        return self._unpack(args, {"path": there, "name": built.name, "sha256": built.sha256, "built": True})
+
+    def call_module(self, args: dict[str, Any], doing: str) -> dict[str, Any]:
+        return self.call(self.module, args, doing)
 
     def _unpack(self, args: dict[str, Any], archive: dict[str, Any]) -> dict[str, Any]:
-        return {**self.call(self.module, {**args, "archive": archive}, f"unpacking {self.title}"), "built": False}
+        return {**self.call_module({**args, "archive": archive}, f"unpacking {self.title}"), "built": False}
 
     def _build(self, args: dict[str, Any], sources: list[File], *, version: str, key: str, log: str) -> dict[str, Any]:
         # One failure may be that host's own. After two, the rest would only fail in turn, for minutes each.
@@ -50,7 +52,7 @@ class BuildAction(Action):
         self.state.put("builders", key, [*tried, self.host])
         archive, export = self._send_source(sources), self.remote_path("build.tar.gz")
         self.show(f"  {self.host}: building {self.title} {version}, which takes some minutes. Its log: {log}")
-        result = self.call(self.module, {**args, "archive": archive, "export": export}, f"building {self.title}")
+        result = self.call_module({**args, "archive": archive, "export": export}, f"building {self.title}")
         self.state.drop("builders", key)
         if result["exported"]:
             self.supplier.cache.keep_build(key, lambda draft: self._receive(export, draft))

@@ -13,13 +13,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..module_utils._archive import refuse_web_page
+from ..module_utils._download import Download
 from ..module_utils._errors import GpufleetError
 from ..module_utils._files import format_size, locked, read_text, sha256_of, write_text
+from ..module_utils._web import Address, Web
 from ._model import File
 from ._progress import Progress
 from ._run_state import RunState
-from ._web import Address, FetchError, Web, shown
 
 CACHE_FORMAT = "v1"
 
@@ -56,8 +56,7 @@ class Cache:
             if failure := self.state.get("failed", identity):
                 raise GpufleetError(failure)  # Not once more for each of a thousand hosts.
             try:
-                address = locate(file)
-                return self.web.retrying(lambda: self._download(file, address, resume=bool(file.sha256)))
+                return self._download(file, locate(file))
             except GpufleetError as error:
                 self.state.put("failed", identity, str(error))
                 raise
@@ -118,45 +117,17 @@ class Cache:
         draft.parent.mkdir(parents=True, exist_ok=True)
         return draft
 
-    def _download(self, file: File, address: Address, *, resume: bool) -> Path:
-        draft, url = self._draft(_identity(file)), self.web.mirrored(address.url)
-        try:
-            resumed = self._receive(file, address, draft, resume=resume)
-        except BaseException:
-            if not (file.sha256 and draft.exists() and draft.stat().st_size):
-                draft.unlink(missing_ok=True)
-            raise
-        try:
-            actual, size = sha256_of(draft), draft.stat().st_size
-            if file.sha256 in (None, actual) or not resumed:
-                refuse_web_page(draft, shown(url))
-                if file.sha256 and actual != file.sha256:
-                    short = f"it was cut short after {size:,} of {file.size or 0:,} bytes, so " * (
-                        size < (file.size or 0)
-                    )
-                    raise FetchError(url, f"{short}its SHA-256 digest is {actual}, not the expected {file.sha256}")
-                os.replace(draft, self.path(actual))
-                self.progress.note(f"downloaded {file.name}")
-                return self.path(actual)
-        finally:
-            draft.unlink(missing_ok=True)
-        return self._download(file, address, resume=False)
+    def _download(self, file: File, address: Address) -> Path:
+        draft, total = self._draft(_identity(file)), f" of {format_size(file.size)}" if file.size else ""
+        with self.progress.of(lambda: f"{file.name}: {format_size(_size(draft))}{total}"):
+            sha256 = Download(self.web, address, file.sha256, file.size).into(draft)
+        os.replace(draft, self.path(sha256))
+        self.progress.note(f"downloaded {file.name}")
+        return self.path(sha256)
 
-    def _receive(self, file: File, address: Address, draft: Path, *, resume: bool) -> bool:
-        """Whether it came in pieces. Only a digest can tell that those belong together."""
-        total = f" of {format_size(file.size)}" if file.size else ""
-        with draft.open("ab" if resume else "wb") as stream:
-            with self.progress.of(lambda: f"{file.name}: {format_size(draft.stat().st_size)}{total}"):
-                while True:
-                    start = stream.tell()
-                    try:
-                        self.web.stream(address, stream)
-                        return start > 0
-                    except FetchError as error:
-                        if error.status == 416 and start:  # There is nothing past what we have.
-                            return True
-                        if not (resume and error.may_pass and stream.tell() > start):
-                            raise
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
 def _identity(file: File) -> str:

@@ -1,37 +1,52 @@
 # Copyright: the gpufleet.cuda contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The files that the controller has to fetch and send for a host's pending steps."""
+"""The files that a host's pending steps need, and who fetches them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from ._cache import Cache
-from ._model import OPENMPI, File
+from ._model import OPENMPI, TITLES, File
+
+if TYPE_CHECKING:
+    from ._supplier import Supplier
 
 
-def deliveries(plan: Mapping[str, Any], cache: Cache) -> list[list[File]]:
-    """Of each list one file is needed: they are the same content at several addresses."""
-    sources = _sources(plan)
-    needed = [[File(**entry)] for entries in plan["files"].values() for entry in entries if entry not in sources]
-    if sources and not _cached_build(plan, cache):
-        needed.append([File(**entry) for entry in sources])
+@dataclass(frozen=True)
+class Delivery:
+    files: list[File]  # One is needed: they are the same content at several addresses.
+    direct: bool = False  # The host fetches it itself.
+
+
+def deliveries(plan: Mapping[str, Any], supplier: Supplier) -> list[Delivery]:
+    """The sources of builds always pass through the controller, since only one host needs them."""
+    sources, built = _sources(plan), _finished_build(plan, supplier)
+    needed = [
+        Delivery([File(**entry)], role != OPENMPI and bool(supplier.address_for_hosts(File(**entry))))
+        for role, entries in plan["files"].items()
+        for entry in entries
+        if entry not in sources
+    ]
+    if built:
+        needed.append(Delivery([built], bool(supplier.address_for_hosts(built))))
+    elif sources:
+        needed.append(Delivery([File(**entry) for entry in sources]))
     return needed
 
 
-def with_deliveries(plan: Mapping[str, Any], cache: Cache) -> dict[str, Any]:
+def with_deliveries(plan: Mapping[str, Any], supplier: Supplier) -> dict[str, Any]:
     """The host's announcement, with what only the controller knows."""
     announced = plan["announcement"]
-    sent, fetched = [], {}
-    for files in deliveries(plan, cache):
-        paths = [path for file in files if file.sha256 and (path := cache.path(file.sha256)).is_file()]
-        sent.append(paths[0].stat().st_size if paths else files[0].size)
-        if not paths:
+    sent, pulled, fetched = list[Any](), list[Any](), {}
+    for delivery in deliveries(plan, supplier):
+        files = delivery.files
+        paths = [path for file in files if file.sha256 and (path := supplier.cache.path(file.sha256)).is_file()]
+        (pulled if delivery.direct else sent).append(paths[0].stat().st_size if paths else files[0].size)
+        if not paths and not delivery.direct:
             fetched[files[0].sha256] = files[0].size
-    built = _cached_build(plan, cache)
-    if built:
-        sent.append(cache.path(built).stat().st_size)
+    built = _finished_build(plan, supplier)
     builds = [
         {
             "role": step["role"],
@@ -42,10 +57,10 @@ def with_deliveries(plan: Mapping[str, Any], cache: Cache) -> dict[str, Any]:
         if step["kind"] == "build"
     ]
     download = {
-        **announced["download"],
+        "host": announced["download"]["host"] + sum(filter(None, pulled)),
         "controller": sum(filter(None, fetched.values())),
         "sent": sum(filter(None, sent)),
-        "unsized_files": sent.count(None),
+        "unsized_files": [*sent, *pulled].count(None),
     }
     return {**announced, "builds": builds, "download": download}
 
@@ -59,5 +74,5 @@ def _sources(plan: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [entry for entry in plan["files"].get(OPENMPI, ()) if entry in _build(plan)["sources"]]
 
 
-def _cached_build(plan: Mapping[str, Any], cache: Cache) -> str | None:
-    return cache.build(plan["build_key"]) if plan["build_key"] and _sources(plan) else None
+def _finished_build(plan: Mapping[str, Any], supplier: Supplier) -> File | None:
+    return supplier.build(plan["build_key"], TITLES[OPENMPI]) if plan["build_key"] and _sources(plan) else None

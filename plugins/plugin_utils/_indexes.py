@@ -11,11 +11,11 @@ from typing import Any, Optional
 from ..module_utils._errors import GpufleetError
 from ..module_utils._packages.index import Package
 from ..module_utils._readings import Reading, read_repository
+from ..module_utils._web import Address, FetchError, Web, shown
 from ._model import Platform
 from ._repositories import repository_url
 from ._run_state import RunState
 from ._sources.package_index import PackageIndex
-from ._web import Address, FetchError, Web, shown
 
 AskHost = Callable[[Mapping[str, Any]], Optional[Reading]]
 

@@ -39,15 +39,18 @@ def request_key(wants: Iterable[Want]) -> str:
 def dump_lock(lock: Lock) -> str:
     requests: dict[str, dict[str, Any]] = {}
     for (request, role, slot), release in sorted(lock.items()):
-        files = {
-            platform: [{name: value for name, value in asdict(file).items() if value} for file in files]
-            for platform, files in sorted(release.files.items())
-        }
         entry = requests.setdefault(request, {"request": json.loads(request), "releases": {}})
-        version = str(release.version) if release.version else None
-        build = {"build": release.build} if release.build else {}
-        entry["releases"].setdefault(role, {})[slot] = {"version": version, **build, "files": files}
+        entry["releases"].setdefault(role, {})[slot] = dump_release(release)
     return _HEADER + yaml.safe_dump({"format": LOCK_FORMAT, "requests": list(requests.values())}, sort_keys=False)
+
+
+def dump_release(release: Release) -> dict[str, Any]:
+    files = {
+        platform: [{name: value for name, value in asdict(file).items() if value} for file in files]
+        for platform, files in sorted(release.files.items())
+    }
+    build = {"build": release.build} if release.build else {}
+    return {"version": str(release.version) if release.version else None, **build, "files": files}
 
 
 def parse_lock(text: str, path: Path) -> dict[Place, Release]:
@@ -59,7 +62,7 @@ def parse_lock(text: str, path: Path) -> dict[Place, Release]:
         if int(document["format"]) > LOCK_FORMAT:
             raise GpufleetError(f"The lock {path} has format {document['format']}. Upgrade gpufleet.cuda to read it.")
         return {
-            (json.dumps(entry["request"], sort_keys=True), role, _text(slot)): _release(release)
+            (json.dumps(entry["request"], sort_keys=True), role, _text(slot)): parse_release(release)
             for entry in document["requests"]
             for role, slots in entry["releases"].items()
             for slot, release in slots.items()
@@ -78,7 +81,7 @@ def _text(value: Any) -> str:
     return value
 
 
-def _release(entry: Mapping[str, Any]) -> Release:
+def parse_release(entry: Mapping[str, Any]) -> Release:
     files = {platform: tuple(map(_file, listed)) for platform, listed in entry["files"].items()}
     version = Version.of(_text(entry["version"])) if entry["version"] or any(files.values()) else None
     return Release(version, files, _text(entry.get("build", "")))

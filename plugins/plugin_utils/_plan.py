@@ -66,6 +66,7 @@ def host_plan(
         system_wide = False
     needs_root = system_wide or into_system or not seen["writable"]
     return {
+        "platform": host.platform.name,
         "prefix": seen["prefix"],
         "link_dir": seen["link_dir"],
         "openmpi_prefix": seen["openmpi_prefix"],

@@ -33,6 +33,7 @@ class FleetPlan:
     notices: list[Remark]
     lock_seen: Lock
     lock_changes: Lock
+    resolution: Resolution
 
 
 def plan_fleet(surveys: Mapping[str, Mapping[str, Any]], settings: Settings, supplier: Supplier) -> FleetPlan:
@@ -95,7 +96,7 @@ def plan_fleet(surveys: Mapping[str, Mapping[str, Any]], settings: Settings, sup
     changes = {place: release for place, release in resolution.releases.items() if lock.get(place) != release}
     if changes and settings.locked:
         raise GpufleetError(_not_allowed(changes, lock, settings.lock))
-    return FleetPlan(plans, notices, lock, changes)
+    return FleetPlan(plans, notices, lock, changes, resolution)
 
 
 def _misspellings(surveys: Mapping[str, Mapping[str, Any]]) -> tuple[list[Remark], list[Remark]]:

@@ -27,7 +27,7 @@ def scout(
     """`files` has the host's path for each <role>_file that is not on the controller."""
     wants = [want for want in host.wants if want.owner in host.selected]
     hidden = [want for want in wants if want.source in ("network", "distro") or f"{want.role}_file" in files]
-    if not hidden or (not settings.update and _lock_suffices(host, settings, state)):
+    if not hidden or settings.bundle or (not settings.update and _lock_suffices(host, settings, state)):
         return
     for want in hidden:
         variable = f"{want.role}_file"

@@ -6,13 +6,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..module_utils._errors import GpufleetError
 from ..module_utils._given_paths import linux_path, unquoted
+from ..module_utils._packages.network import checked_url
+from ..module_utils._packages.pins import checked_names
 from ..module_utils._route import route_arguments
 from ._compatibility import Compatibility, load_compatibility
 from ._model import ROLES
@@ -33,6 +35,10 @@ SETTINGS_VARIABLES = tuple(
         "locked",
         "catalog",
         "cache_days",
+        "bundle",
+        "bundle_checksum",
+        "bundle_packages",
+        "delivery",
     )
 )
 
@@ -51,13 +57,17 @@ class Settings:
     locked: bool = False
     cache_days: int = 0  # 0: keep all.
     catalog: Any = None  # The user's additions.
+    bundle: str = ""  # As a URL.
+    bundle_checksum: str = ""
+    bundle_packages: tuple[str, ...] = ()
+    direct: bool = False  # Hosts fetch files themselves.
 
     def compatibility(self) -> Compatibility:
         return load_compatibility(self.catalog)
 
-    def route(self) -> dict[str, Any]:
+    def route(self, urls: Iterable[str] = ()) -> dict[str, Any]:
         """The arguments that give a module these mirrors, this proxy and these certificates."""
-        return route_arguments(self.mirrors, self.proxy, list(self.no_proxy), self.certificates)
+        return route_arguments(self.mirrors, self.proxy, list(self.no_proxy), self.certificates, urls)
 
 
 def read_settings(variables: Mapping[str, Any], inventory_sources: Sequence[str]) -> Settings:
@@ -83,7 +93,18 @@ def read_settings(variables: Mapping[str, Any], inventory_sources: Sequence[str]
         locked=values.flag("gpufleet_locked"),
         cache_days=values.count("gpufleet_cache_days"),
         catalog=values.raw("gpufleet_catalog"),
+        bundle=_bundle(values, home),
+        bundle_checksum=values.checksum("gpufleet_bundle_checksum"),
+        bundle_packages=tuple(checked_names([clean(name) for name in values.items("gpufleet_bundle_packages")])),
+        direct=values.choice("gpufleet_delivery", ("controller", "direct"), "controller") == "direct",
     )
+
+
+def _bundle(values: Values, home: Path) -> str:
+    place = unquoted(values.text("gpufleet_bundle"))
+    if "://" in place:
+        place = checked_url(place, option="gpufleet_bundle", schemes=("https", "http", "file"))
+    return as_url(place, home).removesuffix("/bundle.json").rstrip("/") if place else ""
 
 
 def _certificates(place: str, home: Path) -> str:

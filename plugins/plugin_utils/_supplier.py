@@ -6,15 +6,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import ssl
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
 
 from ..module_utils._debian_mirrors import debian_mirrors
 from ..module_utils._errors import GpufleetError
-from ..module_utils._files import read_text, write_text
+from ..module_utils._packages.installer_file import read_installer
 from ..module_utils._readings import Reading, read_installer_index
+from ..module_utils._web import Address, FetchError, Web, local_path, trusting
+from ._bundle.reader import BUNDLED, BundleReader
+from ._bundle.source import BundleSource
 from ._cache import Cache
 from ._catalog import load_catalog
 from ._indexes import Indexes
@@ -33,7 +37,8 @@ from ._sources.pip_config import PipConfig, ask_pip
 from ._sources.simple_index import SimpleIndex
 from ._sources.wheel import WheelSource
 from ._values import file_name
-from ._web import Address, FetchError, Web
+
+_CACHED = "cached"  # The kind of a build that only the cache has.
 
 
 class Supplier:
@@ -41,6 +46,7 @@ class Supplier:
         self._settings, self._state = settings, state
         catalog = load_catalog()
         web = self._web = Web(settings.mirrors, settings.proxy, no_proxy=settings.no_proxy, ca_path=self._trusted())
+        self.bundle = BundleReader(settings, web, state) if settings.bundle else None
         self.indexes = Indexes(web, state)
         self.cache = Cache(settings.cache, web, state, progress)
         self._wheel_index = SimpleIndex(web, state, self._pip_config)
@@ -79,11 +85,16 @@ class Supplier:
         supplies = Supplies(
             self._web, self._state, self.cache, self.indexes, self._wheel_index, catalog, self._installer, platforms
         )
-        return {
+        sources = {
             **self.sources,
             **{(role, name): packaged[name] for role in (TOOLKIT, *LIBRARIES) for name in packaged},
             **{key: source for planner in PLANNERS.values() for key, source in planner.sources(supplies).items()},
         }
+        return dict.fromkeys(sources, BundleSource(self.bundle)) if self.bundle else sources
+
+    def check_bundle(self) -> None:
+        if self.bundle:
+            self.bundle.contents()
 
     def note_given_files(self) -> None:
         """Versions are chosen with one host's variables, so each host tells where its own files are."""
@@ -92,8 +103,10 @@ class Supplier:
 
     def fetch(self, file: File) -> Path:
         try:
-            return self.cache.fetch(file, self._locators[file.kind])
+            return self.cache.fetch(file, self._locate)
         except FetchError as error:
+            if self.bundle:
+                raise self.bundle.explained(file, error) from None
             check = file.address if file.kind == "given" else "the network, gpufleet_mirrors and gpufleet_proxy"
             dropped = " If the source has dropped this release, run with -e gpufleet_update=true."
             advice = f"Check {check}, then run again.{dropped if error.is_missing and file.kind != 'given' else ''}"
@@ -107,6 +120,47 @@ class Supplier:
             except GpufleetError as error:
                 errors.append(str(error))
         raise GpufleetError("\n".join(errors))
+
+    def build(self, key: str, title: str) -> File | None:
+        """The finished build with this key, if the cache or the bundle has it."""
+        name = f"the {title} build {key}"
+        if self.bundle and (entry := self.bundle.contents()["builds"].get(key)):
+            return File(name, BUNDLED, "", entry["sha256"], entry["size"])
+        sha256 = self.cache.build(key)
+        return File(name, _CACHED, "", sha256) if sha256 else None
+
+    def address_for_hosts(self, file: File) -> Address | None:
+        """Where hosts fetch it themselves, with its login. None if the controller has to send it."""
+        if not self._settings.direct or file.kind == _CACHED:
+            return None
+        address = self._locate(file)
+        url = self._web.mirrored(address.url)
+        options = address.options if url == address.url else {}
+        if local_path(url) or options.get("client_cert"):
+            return None
+        if "url_username" in options and "@" not in urlsplit(url).netloc:
+            login = ":".join(quote(options[name], safe="") for name in ("url_username", "url_password"))
+            url = url.replace("://", f"://{login}@", 1)
+        return Address(url, {"validate_certs": options.get("validate_certs", True)})
+
+    def index_for_hosts(self, *, is_local: bool) -> str:
+        """For pip on a host, with its login. Empty if the host's own settings count."""
+        index = self._settings.wheel_index.rstrip("/")
+        if not index and self._settings.mirrors and not self.bundle:
+            usual = self._state.once("pip", "config", ask_pip)["index-url"].rstrip("/")
+            index = usual if self._web.mirrored(usual) != usual else ""
+        url = self._web.mirrored(index)
+        return "" if self.bundle or (local_path(url) and not is_local) else url
+
+    def installer_content(self, installer: File) -> dict[str, Any]:
+        """Its index and key: some kilobytes, with which a host can simulate an installer of some gigabytes."""
+
+        def read() -> dict[str, Any]:
+            path = self.fetch(installer)
+            with self.cache.progress.waiting(f"reading {installer.name}"):
+                return read_installer(path).to_dict()
+
+        return dict(self._state.once("installer's content", installer.sha256 or "", read))
 
     def with_digest(self, file: File) -> File:
         """The file with the digest that it has today, for one whose upstream publishes none."""
@@ -123,8 +177,13 @@ class Supplier:
         sized = {}
         with contextlib.suppress(GpufleetError):
             for file in files:
-                sized[file] = replace(file, size=self._web.probe(self._locators[file.kind](file)))
+                sized[file] = replace(file, size=self._web.probe(self._locate(file)))
         return sized
+
+    def _locate(self, file: File) -> Address:
+        if file.kind == _CACHED:
+            raise GpufleetError(f"The cache no longer has {file.name}. Run again.")
+        return self.bundle.address(file) if self.bundle else self._locators[file.kind](file)
 
     def _on_host(self, file: File) -> Reading | None:
         reading = self.indexes.file_on_host(file.address, file.name) if file.kind == "given" else None
@@ -151,16 +210,10 @@ class Supplier:
         return False
 
     def _trusted(self) -> str | None:
-        """A file with the system's certificates and the user's, since Ansible takes one in place of the other."""
         if not self._settings.certificates:
             return None
-        path, system = (
-            self._state.path("certificates", self._settings.certificates),
-            ssl.get_default_verify_paths().cafile,
-        )
-        if not path.exists():
-            write_text(path, f"{read_text(Path(system)) if system else ''}\n{self._settings.certificates}")
-        return str(path)
+        path = self._state.path("certificates", self._settings.certificates)
+        return str(path) if path.exists() else trusting(self._settings.certificates, path)
 
     def _pip_config(self) -> PipConfig:
         index = self._settings.wheel_index

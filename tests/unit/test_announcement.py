@@ -12,11 +12,12 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._packages.transactio
 from ansible_collections.gpufleet.cuda.plugins.module_utils._simulation import Simulation, simulation
 from ansible_collections.gpufleet.cuda.plugins.module_utils._steps import Step
 from ansible_collections.gpufleet.cuda.plugins.module_utils._work import Work
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._cache import Cache
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._deliveries import with_deliveries
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._model import File
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report import format_plan, format_summary
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_state import RunState
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import read_settings
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._supplier import Supplier
 
 MB = 10**6
 MPI = "openmpi_cuda_aware"
@@ -30,11 +31,11 @@ CHANGES = (
 
 
 @pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache", None, RunState(tmp_path / "state"), None)
+def supplier(tmp_path):
+    return Supplier(read_settings({"gpufleet_cache": str(tmp_path / "cache")}, []), RunState(tmp_path / "state"), None)
 
 
-def plan_with(cache, *, simulated=True, pending=True):
+def plan_with(supplier, *, simulated=True, pending=True):
     def row(version, path):
         return {"version": version, "source": "wheel", "size": 40 * MB, "path": path}
 
@@ -60,11 +61,11 @@ def plan_with(cache, *, simulated=True, pending=True):
         "link_dir": "/p",
         "system_wide": False,
     }
-    return {**plan, "announcement": with_deliveries(plan, cache)}
+    return {**plan, "announcement": with_deliveries(plan, supplier)}
 
 
-def test_a_dry_run_lists_steps_packages_builds_bytes_space_and_reboots(cache):
-    plans = {f"gpu{number:02}": plan_with(cache) for number in range(1, 65)}
+def test_a_dry_run_lists_steps_packages_builds_bytes_space_and_reboots(supplier):
+    plans = {f"gpu{number:02}": plan_with(supplier) for number in range(1, 65)}
     assert format_plan(plans, [], detailed=True) == (
         """Plan
 gpu[01-64]:
@@ -85,16 +86,16 @@ gpu[01-64]:
     )
 
 
-def test_a_total_says_when_it_lacks_the_packages(cache):
-    text = format_plan({"a": plan_with(cache, simulated=False)}, [], detailed=False)
+def test_a_total_says_when_it_lacks_the_packages(supplier):
+    text = format_plan({"a": plan_with(supplier, simulated=False)}, [], detailed=False)
     assert "Packages to install: gcc\n" in text
     assert "Disk: about 1.2 GB in /, besides some packages\n" in text
 
 
-def test_what_the_cache_holds_is_not_counted_as_a_download(cache):
-    cache.keep_build("key", lambda draft: draft.write_bytes(b"built" * 100))
-    cache.path(WHEEL["sha256"]).write_bytes(b"wheel")
-    announced = plan_with(cache)["announcement"]
+def test_what_the_cache_holds_is_not_counted_as_a_download(supplier):
+    supplier.cache.keep_build("key", lambda draft: draft.write_bytes(b"built" * 100))
+    supplier.cache.path(WHEEL["sha256"]).write_bytes(b"wheel")
+    announced = plan_with(supplier)["announcement"]
     assert announced["download"] == {"host": 25 * MB, "controller": 0, "sent": 505, "unsized_files": 0}
     assert announced["builds"] == [{"role": MPI, "version": "5.0.7", "cached": True}]
 
@@ -102,8 +103,8 @@ def test_what_the_cache_holds_is_not_counted_as_a_download(cache):
 @pytest.mark.parametrize(
     ("pending", "check_mode", "tense"), [(True, True, "would be"), (True, False, "is"), (False, True, "is")]
 )
-def test_the_summary_names_a_due_reboot(cache, pending, check_mode, tense):
-    summary = format_summary({"a": plan_with(cache, pending=pending)}, ["a"], ["a"], check_mode=check_mode)
+def test_the_summary_names_a_due_reboot(supplier, pending, check_mode, tense):
+    summary = format_summary({"a": plan_with(supplier, pending=pending)}, ["a"], ["a"], check_mode=check_mode)
     assert summary.endswith(f"\n  A reboot {tense} due: the loaded driver is 570.")
 
 

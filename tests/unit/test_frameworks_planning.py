@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpufleetError
+from ansible_collections.gpufleet.cuda.plugins.module_utils._web import Web
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._model import FRAMEWORKS, File, Gpu, NoBuild, Platform, Want
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._roles import frameworks
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._roles.frameworks_source import (
@@ -19,7 +20,6 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.pip_config 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.simple_index import SimpleIndex
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._values import Values
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._versions import Spec, Version
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._web import Web
 from support.server import answer
 
 X86 = Platform("debian12-x86_64", "x86_64", Version.of("2.36"), python=Version.of("3.11"))

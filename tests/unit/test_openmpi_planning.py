@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpufleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._openmpi.fabric import fabric_warnings
 from ansible_collections.gpufleet.cuda.plugins.module_utils._openmpi.options import BuildOptions
+from ansible_collections.gpufleet.cuda.plugins.module_utils._web import Web
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog import load_catalog
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._model import OPENMPI, UCX, Platform, Want
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._roles import ucx
@@ -14,7 +15,6 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.openmpi imp
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.openmpi_index import SITE, UPSTREAM
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._values import Values
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._versions import Spec, Version
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._web import Web
 from support.server import answer
 
 V = Version.of

@@ -7,6 +7,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpufleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._files import sha256_of
+from ansible_collections.gpufleet.cuda.plugins.module_utils._web import Web
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog import load_catalog
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._model import File, NoBuild, Platform, Want
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._progress import Progress
@@ -17,7 +18,6 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.openmpi imp
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.pip_config import parse_config_list
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._supplier import Supplier
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._versions import Spec, Version
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._web import Web
 from support.playbook import NOWHERE
 from support.server import answer
 from support.wheels import Index

@@ -36,6 +36,7 @@ class Needs:
     machine: Machine
     manager: Manager
     route: Route
+    bare: bool = False  # As if the host had its kernels and nothing else.
 
     @functools.cached_property
     def _installed(self) -> dict[str, str]:
@@ -47,7 +48,7 @@ class Needs:
         if self.driver.signed_modules:
             return []
         kernels, tree = self.machine.kernels(self.driver), self.machine.tree
-        bare = [kernel for kernel in kernels if not has_headers(tree, kernel)]
+        bare = [kernel for kernel in kernels if self.bare or not has_headers(tree, kernel)]
         wanted = self._for_apt(kernels, bare) if self.manager.kind == "deb" else self._for_dnf(kernels, bare)
         return [each for each in wanted if each.names()]
 
@@ -67,6 +68,9 @@ class Needs:
         epel = [Step("enable EPEL, for DKMS", self._enable_epel, kind="packages")] if self.lacks_epel else []
         return epel + [step for wanted in self.transactions for step in set_steps(self.manager, wanted)]
 
+    def _lacks_program(self, name: str) -> bool:
+        return self.bare or not self.machine.has_program(name)
+
     def _for_apt(self, kernels: list[str], bare: list[str]) -> list[Wanted]:
         flavours = kernel_flavours(self._installed)
         if not kernels and not flavours:
@@ -74,20 +78,20 @@ class Needs:
             is_debian = platform["distribution"] == "debian"
             flavours = [_DEBIAN_FLAVOURS.get(platform["architecture"], "") if is_debian else "generic"]
         compilers = filter(None, (kernel_compiler(self.machine.tree, kernel) for kernel in kernels))
-        programs = [name for name in ("gcc", *compilers, "make", "dkms") if not self.machine.has_program(name)]
+        programs = [name for name in ("gcc", *compilers, "make", "dkms") if self._lacks_program(name)]
         names = dict.fromkeys([*(f"linux-headers-{each}" for each in (*bare, *flavours)), *programs])
-        return [Wanted(floating=tuple(name for name in names if name not in self._installed))]
+        return [Wanted(floating=tuple(name for name in names if self.bare or name not in self._installed))]
 
     def _for_dnf(self, kernels: list[str], bare: list[str]) -> list[Wanted]:
         """One for each kernel, since their headers share a name. DKMS comes last, and alone."""
         wanted = [Wanted(dict([_devel(kernel)])) for kernel in bare]
         if kernels and "kernel-core" in self._installed:
             name, version = _devel(kernels[-1])  # Any other version would bring another kernel.
-            wanted += [Wanted({f"{name}-matched": version})] * (f"{name}-matched" not in self._installed)
+            wanted += [Wanted({f"{name}-matched": version})] * (self.bare or f"{name}-matched" not in self._installed)
         elif not kernels:
             wanted.append(Wanted(floating=("kernel-devel-matched",)))
         for programs in ({"gcc": "gcc", "g++": "gcc-c++", "make": "make"}, {"dkms": "dkms"}):
-            wanted.append(Wanted(floating=tuple(programs[p] for p in programs if not self.machine.has_program(p))))
+            wanted.append(Wanted(floating=tuple(programs[p] for p in programs if self._lacks_program(p))))
         return wanted
 
     def _explained(self, error: NotOfferedError) -> GpufleetError:
@@ -111,7 +115,7 @@ class Needs:
             return
         name = f"epel-release-latest-{self.machine.platform['version'].partition('.')[0]}.noarch.rpm"
         with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
-            Path(folder, name).write_bytes(self.manager.network.fetch(self.route.to(f"{_EPEL}/{name}")))
+            Path(folder, name).write_bytes(self.manager.fetch(self.route.to(f"{_EPEL}/{name}")))
             self.manager.make_ready()
             self.manager.install_file(Path(folder, name), "epel-release")
 

@@ -5,7 +5,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from .._store import read_record
 
@@ -21,5 +23,19 @@ def binding_requirements(link: Path, python: str) -> list[str]:
         return []
     # An archive holds them. The libraries of a wheel have a sister project, and its licence tells which.
     shipped = sorted(link.glob(f"python/tensorrt*-cp{python.replace('.', '')}-*.whl"))
-    projects = [re.fullmatch(r"(tensorrt\w+)_libs", folder.name) for folder in sorted(link.glob("share/licenses/*"))]
-    return [*map(str, shipped), *(f"{found[1]}_bindings=={record['version']}.*" for found in projects if found)]
+    projects = [folder.name for folder in sorted(link.glob("share/licenses/*"))]
+    return [*map(str, shipped), *_sisters(projects, record["version"])]
+
+
+def planned_bindings(installs: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Those that pip will have to fetch for these installs of a plan."""
+    return [
+        requirement
+        for install in installs
+        for requirement in _sisters([file["name"].partition("-")[0] for file in install["files"]], install["version"])
+    ]
+
+
+def _sisters(projects: Iterable[str], version: str) -> list[str]:
+    found = (re.fullmatch(r"(tensorrt\w+)_libs", project) for project in projects)
+    return [f"{each[1]}_bindings=={version}.*" for each in found if each]

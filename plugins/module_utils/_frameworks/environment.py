@@ -19,13 +19,12 @@ from typing import Any
 
 from .._errors import GpufleetError
 from .._files import is_writable, write_text
-from .._process import run
 from .._records import load_record, record_text
 from .._steps import Kind, Step, file_steps
 from . import loader
 from .bindings import binding_requirements, install_key
 from .check import FAILED, MODULES, TITLES, check
-from .pip import Pip
+from .pip import Pip, make_venv
 from .record import LOCK, RECORD, listing_steps
 
 _LOADER = "_gpufleet_cuda"
@@ -132,11 +131,13 @@ class Environment:
         )
 
     def _install(self, pip: Pip, aside: Path | None) -> None:
+        bindings = binding_requirements(Path(self.tensorrt), self.python) if self.tensorrt else []
+        if bundle := pip.network.bundle:
+            bundle.expect(bundle.wheels([*self.requirements, *bindings], self.python).values())
         with self._undoing(aside):
             self._write_record([])
             if not ((self.path / "bin/python").exists() and (self._site / "pip/__main__.py").exists()):
                 self._create()
-            bindings = binding_requirements(Path(self.tensorrt), self.python) if self.tensorrt else []
             pip.install(self.path, [*self.requirements, *bindings])
             for step in self._loader_steps():
                 step.apply()
@@ -149,9 +150,7 @@ class Environment:
         for link in self.path.glob("bin/python*"):  # venv keeps links to an interpreter that is gone.
             if not link.exists():
                 link.unlink()
-        made = run([self.interpreter, "-I", "-m", "venv", self.path])
-        if not made.ok:
-            raise GpufleetError(f"{self.interpreter} could not make the environment {self.path}:\n{made.tail()}")
+        make_venv(self.interpreter, self.path)
 
     @contextlib.contextmanager
     def _undoing(self, aside: Path | None) -> Iterator[None]:

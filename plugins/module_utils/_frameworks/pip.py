@@ -4,21 +4,31 @@
 
 from __future__ import annotations
 
-import ssl
+import contextlib
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from .._errors import GpufleetError
-from .._files import read_text
 from .._packages.network import Network, redact
 from .._process import indented, run
 from .._route import Route
+from .._web import trusting
 
 # With these, pip would count packages outside the environment as installed, or install there.
 _MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
+
+
+def make_venv(interpreter: str, path: Path) -> None:
+    made = run([interpreter, "-I", "-m", "venv", path])
+    if not made.ok:
+        raise GpufleetError(f"{interpreter} could not make the environment {path}:\n{made.tail()}")
+
+
+def _python_of(venv: Path) -> str:
+    return max(path.parent.name for path in venv.glob("lib/python3.*/site-packages")).removeprefix("python")
 
 
 @dataclass(frozen=True)
@@ -32,15 +42,32 @@ class Pip:
     def by(cls, route: Route, index: str, extra_index: str) -> Pip:
         network = Network.from_params(route.network)
         certificates = Path(network.ca_bundle).read_text() if network.ca_bundle else ""
-        return cls(route.to(index), route.to(extra_index), network, certificates)
+        return cls(route.with_login(index), route.to(extra_index), network, certificates)
 
     def install(self, venv: Path, requirements: Sequence[str]) -> None:
-        pip = [str(venv / "bin/python"), "-m", "pip"]
         # Gigabytes pass through this folder, and /tmp is often in memory.
         with tempfile.TemporaryDirectory(prefix=".gpufleet-pip-", dir=venv) as scratch:
-            env = self._environment(pip, Path(scratch))
-            options = ["--no-input", "--no-cache-dir", "--no-user", "--prefer-binary", "--progress-bar=off"]
-            result = run([*pip, "install", *options, "--", *requirements], env=env, cwd=Path(scratch))
+            options = ["--no-user"]
+            if self.network.bundle:
+                self.network.bundle.place(
+                    self.network.bundle.wheels(requirements, _python_of(venv)), Path(scratch, "wheels")
+                )
+                options += ["--no-index", f"--find-links={scratch}/wheels"]
+            self._run(venv, ["install", *options], requirements, Path(scratch))
+
+    @contextlib.contextmanager
+    def gathering(self, interpreter: str, requirements: Sequence[str], parent: Path) -> Iterator[list[Path]]:
+        """The wheels of these requirements and of all that they need. Those that have none are built."""
+        with tempfile.TemporaryDirectory(dir=parent) as scratch:
+            venv, wheels = Path(scratch, "venv"), Path(scratch, "wheels")
+            make_venv(interpreter, venv)
+            self._run(venv, ["wheel", f"--wheel-dir={wheels}"], requirements, Path(scratch))
+            yield sorted(wheels.iterdir())
+
+    def _run(self, venv: Path, command: Sequence[str], requirements: Sequence[str], scratch: Path) -> None:
+        pip = [str(venv / "bin/python"), "-m", "pip"]
+        options = ["--no-input", "--no-cache-dir", "--prefer-binary", "--progress-bar=off"]
+        result = run([*pip, *command, *options, "--", *requirements], env=self._environment(pip, scratch), cwd=scratch)
         if result.ok:
             return
         conflict = result.out.partition("The conflict is caused by:")[2].partition("To fix this")[0]
@@ -72,7 +99,5 @@ class Pip:
         plain = [url for url in (self.index, self.extra_index) if url.startswith("http://")]
         add("trusted-host", [urlsplit(redact(url)).netloc for url in plain])  # Or pip would ignore them.
         if self.certificates:
-            system = ssl.get_default_verify_paths().cafile
-            (scratch / "ca.pem").write_text(f"{read_text(Path(system)) if system else ''}\n{self.certificates}")
-            env["PIP_CERT"] = str(scratch / "ca.pem")
+            env["PIP_CERT"] = trusting(self.certificates, scratch / "ca.pem")
         return env

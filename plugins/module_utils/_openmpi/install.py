@@ -43,7 +43,7 @@ def _settings_path(params: Mapping[str, Any]) -> Path:
 @dataclass(frozen=True)
 class OpenMpi:
     options: BuildOptions
-    params: Mapping[str, Any]  # The options of the module openmpi_build.
+    params: Mapping[str, Any]  # The options of the module openmpi_build, and the `network` of its route.
     env: Mapping[str, str]
     key: str
 
@@ -77,7 +77,7 @@ class OpenMpi:
         return steps + ([Step(f"try {self.path}/bin/ompi_info", self._prove), *links] if links else [])
 
     def _prove(self) -> None:
-        proof.supply_needs(self.path, self.env)
+        proof.supply_needs(self.path, self.env, self.params.get("network"))
         proof.prove(self.path, self.env, on_ucx=self.options.on_ucx)
 
     def _fill(self, staged: Path, warn: Callable[[str], None]) -> None:
@@ -85,7 +85,7 @@ class OpenMpi:
         archive = Archive(Path(file["path"]), file["name"], file["sha256"])
         if file["built"]:
             extract(archive, staged, below_top_folder)
-            proof.supply_needs(staged, self.env)
+            proof.supply_needs(staged, self.env, self.params.get("network"))
             proof.prove(staged, self.env, on_ucx=self.options.on_ucx)
         else:
             self._build(archive, staged, warn)

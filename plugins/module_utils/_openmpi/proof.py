@@ -7,6 +7,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from .. import _tools
 from .._errors import GpufleetError
@@ -14,7 +15,7 @@ from .._files import is_within
 from .._process import run
 from .._records import load_record, record_text
 
-_NEEDS = "share/gpufleet-needs.json"
+NEEDS = "share/gpufleet-needs.json"
 _DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")  # Never to be installed for the sake of a build.
 _LIBRARY = re.compile(r"^\s*(\S+) => (not found|/\S+)", re.MULTILINE)
 
@@ -24,16 +25,16 @@ def record_needs(install: Path, env: Mapping[str, str]) -> None:
     found = {name: Path(path) for name, path in _libraries(install, env).items() if path.startswith("/")}
     outside = {name: path for name, path in found.items() if not is_within(path, install) and name not in _DRIVER}
     packages = {name: _tools.owning_package(path) for name, path in sorted(outside.items())}
-    (install / _NEEDS).parent.mkdir(exist_ok=True)
-    (install / _NEEDS).write_text(record_text({"packages": packages}))
+    (install / NEEDS).parent.mkdir(exist_ok=True)
+    (install / NEEDS).write_text(record_text({"packages": packages}))
 
 
-def supply_needs(install: Path, env: Mapping[str, str]) -> None:
+def supply_needs(install: Path, env: Mapping[str, str], network: Mapping[str, Any] | None) -> None:
     """Install the packages whose libraries the build's first host had and this one lacks."""
-    packages = (load_record(install / _NEEDS, ["packages"]) or {}).get("packages", {})
+    packages = (load_record(install / NEEDS, ["packages"]) or {}).get("packages", {})
     lacking = {packages.get(name) for name, path in _libraries(install, env).items() if path == "not found"}
     if wanted := sorted(filter(None, lacking)):
-        _tools.install(wanted)
+        _tools.install(wanted, network)
 
 
 def prove(install: Path, env: Mapping[str, str], *, on_ucx: bool) -> None:

@@ -27,11 +27,7 @@ _UNPACKED_PER_BYTE = 2
 def work(piece: Mapping[str, Any], plan: Mapping[str, Any]) -> Work:
     params, ucx = piece["build"], piece["ucx"]
     work = Work(public=[Component("openmpi", params["version"], Path(params["prefix"]))])
-    # A key covers the compilers' versions, so it is not known until they are installed.
-    keyed = not missing_packages(tool for tool in piece["tools"] if tool in ("gcc", "g++", "gfortran"))
-    if keyed:
-        ucx_series = ucx["version"].rpartition(".")[0] if ucx else ""
-        openmpi = OpenMpi.from_params(params, cuda_series=piece["cuda_series"], ucx_series=ucx_series)
+    if openmpi := _keyed(piece):
         content, switch, work.build_key = openmpi.content_steps(), openmpi.switch_steps(), openmpi.key
     else:
         content, switch = _unkeyed_steps("openmpi", "Open MPI", params)
@@ -41,10 +37,23 @@ def work(piece: Mapping[str, Any], plan: Mapping[str, Any]) -> Work:
         work.files += params["sources"]
         work.space[scratch] = _BUILD_BYTES
     if ucx:
-        _add_ucx(work, ucx, scratch, keyed=keyed)
+        _add_ucx(work, ucx, scratch, keyed=bool(openmpi))
     work.steps += content + switch
     work.warnings = fabric_warnings(BuildOptions.from_params(params), ucx["way"] if ucx else "")
     return work
+
+
+def build_keys(piece: Mapping[str, Any]) -> list[str]:
+    openmpi, ucx = _keyed(piece), piece["ucx"]
+    return [openmpi.key, *([Ucx.from_params(ucx).key] if ucx and ucx["way"] != WHEEL else [])] if openmpi else []
+
+
+def _keyed(piece: Mapping[str, Any]) -> OpenMpi | None:
+    """A key covers the compilers' versions, so it is not known until they are installed."""
+    if missing_packages(tool for tool in piece["tools"] if tool in ("gcc", "g++", "gfortran")):
+        return None
+    ucx_series = piece["ucx"]["version"].rpartition(".")[0] if piece["ucx"] else ""
+    return OpenMpi.from_params(piece["build"], cuda_series=piece["cuda_series"], ucx_series=ucx_series)
 
 
 def _add_ucx(work: Work, params: Mapping[str, Any], scratch: Path, *, keyed: bool) -> None:

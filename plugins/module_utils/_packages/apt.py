@@ -18,6 +18,7 @@ from .apt_session import LISTS, AptSession
 from .edits import Edit, edit_steps
 from .locks import wait_for
 from .manager import Assumed, Manager, Session
+from .mirror import Mirror
 from .pins import Pins, apt_edit
 from .repository import Repository
 from .versions import compare_deb
@@ -85,5 +86,7 @@ class Apt(Manager):
         for index in LISTS.glob(f"_var_{package}_*"):  # apt would keep the former one's index if its date is later.
             index.unlink()
 
-    def _session(self, folder: Path, assumed: Assumed | None) -> Session:
-        return AptSession(folder, assumed, network=self.network, native=self._native, lock_timeout=self.lock_timeout)
+    def _session(self, folder: Path, assumed: Assumed | None, mirror: Mirror | None) -> Session:
+        return AptSession(
+            folder, assumed, mirror, network=self.network, native=self._native, lock_timeout=self.lock_timeout
+        )

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from .network import redact
 from .transaction import Change
@@ -63,6 +64,11 @@ def parse_unmet(text: str) -> list[Unmet]:
 def parse_downloads(text: str) -> dict[str, int]:
     """The sizes by package in `--print-uris`. What lies in a folder of the host is not copied."""
     return {name: int(size) for name, size in re.findall(r"^'(?!file:).*' ([^_\s]+)_\S+ (\d+)", text, re.MULTILINE)}
+
+
+def parse_local_files(text: str) -> dict[str, str]:
+    """The paths by package in `--print-uris`, of those that lie in a folder of the host."""
+    return {name: unquote(path) for path, name in re.findall(r"^'file:(?://)?(.*)' ([^_\s]+)_", text, re.MULTILINE)}
 
 
 def parse_fetch_failures(text: str) -> dict[str, str]:

@@ -5,25 +5,41 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
+import functools
 import os
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .._errors import GpufleetError
 from .._process import Result, indented, run
 from . import apt_sources, dpkg
-from .apt_output import Policy, parse_downloads, parse_fetch_failures, parse_policy, parse_simulation, parse_unmet
+from .apt_bundle import AptExport, mirror_sources
+from .apt_output import (
+    Policy,
+    parse_downloads,
+    parse_fetch_failures,
+    parse_local_files,
+    parse_policy,
+    parse_simulation,
+    parse_unmet,
+)
 from .edits import readable_text
 from .index import Package, parse_packages
 from .manager import Assumed, Session, edited, put
+from .mirror import Mirror
 from .network import Network, redact
 from .pins import apt_edit, matches, preference_files, read_preferences
 from .repository import Repository
 from .transaction import Change, MirrorError, StaleIndexError, Transaction, Wanted, listing, not_offered
 from .versions import compare_deb
+
+if TYPE_CHECKING:
+    from .._bundle.files import Outbox
 
 LISTS = Path("/var/lib/apt/lists")
 _ARCHIVES = Path("/var/cache/apt/archives")
@@ -34,9 +50,17 @@ _USUAL_PRIORITY = 500
 
 class AptSession(Session):
     def __init__(
-        self, folder: Path, assumed: Assumed | None, *, network: Network, native: str, lock_timeout: int
+        self,
+        folder: Path,
+        assumed: Assumed | None,
+        mirror: Mirror | None,
+        *,
+        network: Network,
+        native: str,
+        lock_timeout: int,
     ) -> None:
         self._folder, self._network, self._native = folder, network, native
+        self._mirror, self._is_blank = mirror, False
         self._sources, self._preferences = apt_sources.read_sources(), read_preferences()
         settings = {"DPkg::Lock::Timeout": str(lock_timeout), "APT::Install-Recommends": "false"}
         settings.update({"APT::Get::AutomaticRemove": "false", "APT::Get::AllowUnauthenticated": "false"})
@@ -49,37 +73,50 @@ class AptSession(Session):
             settings["Acquire::https::CaInfo"] = str(put(folder / "ca.pem", "\n".join(trusted), mode=0o644))
         if assumed is not None:
             settings.update(self._copy_state(assumed))
-        lines = [f"#clear {hook};\n" for hook in _HOOKS if assumed is not None]
+        elif mirror:
+            self._sources = mirror_sources(mirror, self._sources, {}, native)
+            settings.update(self._own_indexes())
+        lines = [f"#clear {hook};\n" for hook in _HOOKS if assumed is not None or mirror]
         lines += [f'{key} "{value}";\n' for key, value in settings.items()]
         self._config = put(folder / "apt.conf", "".join(lines))
 
     def _copy_state(self, assumed: Assumed) -> dict[str, str]:
         folder = self._folder
         auth = {path: text for path in apt_sources.AUTH.glob("*") if (text := readable_text(path)) is not None}
+        keyrings = {}
         for repository, key in assumed.repositories:
-            keyring = put(folder / f"{repository.name}.gpg", key.data, mode=0o644)
+            keyring = keyrings[repository.name] = put(folder / f"{repository.name}.gpg", key.data, mode=0o644)
             edits = apt_sources.repository_edits(dataclasses.replace(repository, keyring=keyring), self._sources)
             self._sources = edited(self._sources, [edit for edit in edits if not edit.private])
             auth = edited(auth, [edit for edit in edits if edit.private])
+        if self._mirror:
+            self._sources = mirror_sources(self._mirror, self._sources, keyrings, self._native)
         self._preferences = edited(self._preferences, [apt_edit(pins) for pins in assumed.pins])
-        for name in ("lists/partial", "cache/archives/partial", "log"):
+        settings = self._own_indexes()
+        for name in ("cache/archives/partial", "log"):
             (folder / name).mkdir(parents=True)
-        for path in LISTS.glob("*_*"):
+        for path in () if self._mirror else LISTS.glob("*_*"):
             with contextlib.suppress(PermissionError, FileNotFoundError):
                 shutil.copy2(path, folder / "lists")
         return {
-            "Dir::State::Lists": str(folder / "lists"),
+            **settings,
             "Dir::Cache": str(folder / "cache"),
             "Dir::Cache::Archives": str(folder / "cache/archives"),
-            "Dir::Cache::pkgcache": "pkgcache.bin",
-            "Dir::Cache::srcpkgcache": "",
             "Dir::Log": str(folder / "log"),
-            "Dir::Etc::SourceList": os.devnull,
-            "Dir::Etc::SourceParts": self._parts("sources", self._sources),
             "Dir::Etc::Preferences": os.devnull,
             "Dir::Etc::PreferencesParts": self._parts("preferences", self._preferences),
             "Dir::Etc::netrcparts": self._parts("auth", auth),
             "Debug::NoLocking": "true",
+        }
+
+    def _own_indexes(self) -> dict[str, str]:
+        (self._folder / "lists/partial").mkdir(parents=True)
+        return {
+            "Dir::State::Lists": str(self._folder / "lists"),
+            "Dir::Cache::pkgcache": str(self._folder / "pkgcache.bin"),
+            "Dir::Cache::srcpkgcache": "",
+            "Dir::Etc::SourceList": os.devnull,
+            "Dir::Etc::SourceParts": self._parts("sources", self._sources),
             "Acquire::Languages": "none",
         }
 
@@ -89,15 +126,16 @@ class AptSession(Session):
             put(self._folder / name / f"{number:04}-{path.name}", text)
         return str(self._folder / name)
 
-    def _run(self, program: str, *arguments: str) -> Result:
+    def _run(self, program: str, *arguments: str, cwd: Path | None = None) -> Result:
         env = {**self._network.environment(), "NEEDRESTART_MODE": "l", "APT_LISTCHANGES_FRONTEND": "none"}
-        result = run([program, "-c", self._config, *arguments], env=env)
+        blank = [f"-oDir::State::status={put(self._folder / 'no-status', '')}"] if self._is_blank else []
+        result = run([program, "-c", self._config, *blank, *arguments], env=env, cwd=cwd)
         return Result(result.status, redact(result.out), redact(result.err))
 
     def refresh(self, only: Sequence[Repository] = ()) -> dict[str, str]:
         entries = apt_sources.entries(self._sources)
         options = []
-        if only:
+        if only and not self._mirror:
             paths = {entry.path for entry in entries if any(each.is_known_as(entry.url) for each in only)}
             parts = self._parts("only", {path: self._sources[path] for path in sorted(paths)})
             options = [f"-oDir::Etc::SourceList={os.devnull}", f"-oDir::Etc::SourceParts={parts}", "--no-list-cleanup"]
@@ -113,7 +151,7 @@ class AptSession(Session):
         return failures
 
     def solve(self, wanted: Wanted) -> Transaction:
-        states = dpkg.read_states(self._native)
+        states = {} if self._is_blank else dpkg.read_states(self._native)
         self._check_offers(wanted, states)
         arguments = self._arguments(wanted, states)
         attempt = list(arguments)
@@ -130,9 +168,12 @@ class AptSession(Session):
         changes = parse_simulation(result.out)
         if held := [each.name for each in changes if each.name in states and states[each.name].held]:
             raise _on_hold(held)
-        return Transaction(self._with_sizes(changes, attempt, states), _ARCHIVES)
+        transaction = self._transaction(changes, attempt, states)
+        return self._mirror.sized(transaction) if self._mirror else transaction
 
     def commit(self, wanted: Wanted, transaction: Transaction) -> None:
+        if self._mirror:
+            self._mirror.supply(transaction)
         arguments = self._arguments(wanted, dpkg.read_states(self._native))
         arguments += [f"-oDPkg::Options::={option}" for option in dpkg.KEEP_EDITED_FILES]
         result = self._run("apt-get", *arguments, *([f"{name}-" for name in transaction.removals()] or ["--no-remove"]))
@@ -156,6 +197,17 @@ class AptSession(Session):
         return list(
             {(each.name, each.version): each for each in found if each.architecture in (self._native, "all")}.values()
         )
+
+    def blank(self) -> Session:
+        session = copy.copy(self)
+        session._is_blank = True
+        return session
+
+    def export(
+        self, changes: Sequence[Change], outbox: Outbox, *, ours: Sequence[Repository], without: Sequence[Repository]
+    ) -> dict[str, Any]:
+        apt_get = functools.partial(self._run, "apt-get")
+        return AptExport(apt_get, self._sources, ours, self._native, outbox).repositories(changes, without)
 
     def _arguments(self, wanted: Wanted, states: Mapping[str, dpkg.State]) -> list[str]:
         installed = {name: each.version for name, each in states.items() if each.is_installed}
@@ -241,15 +293,16 @@ class AptSession(Session):
             "Choose a version that was built for this distribution, or leave out the package that has this need."
         )
 
-    def _with_sizes(
+    def _transaction(
         self, changes: list[Change], arguments: list[str], states: Mapping[str, dpkg.State]
-    ) -> tuple[Change, ...]:
+    ) -> Transaction:
         coming = [f"{each.name}={each.after}" for each in changes if each.after]
         if not coming:
-            return tuple(changes)
+            return Transaction(tuple(changes), _ARCHIVES)
         sizes = {each.name: each.installed_size for each in parse_packages(self._run("apt-cache", "show", *coming).out)}
-        downloads = parse_downloads(self._run("apt-get", "--print-uris", "-oDebug::NoLocking=true", *arguments).out)
-        return tuple(
+        uris = self._run("apt-get", "--print-uris", "-oDebug::NoLocking=true", *arguments).out
+        downloads = parse_downloads(uris)
+        sized = (
             dataclasses.replace(
                 each,
                 download=downloads.get(each.name.partition(":")[0], 0),
@@ -257,6 +310,7 @@ class AptSession(Session):
             )
             for each in changes
         )
+        return Transaction(tuple(sized), _ARCHIVES, local=parse_local_files(uris))
 
 
 def _on_hold(names: Sequence[str]) -> GpufleetError:

@@ -18,6 +18,7 @@ from .edits import Edit, backups_of, edit_steps, readable_text
 from .ini import Section, sections
 from .locks import wait_for
 from .manager import Assumed, Manager, Session, edited
+from .mirror import Mirror
 from .package_set import set_steps
 from .pins import LOCK_LIST, Pins, lock_list_edit, priority_edits
 from .repository import Repository
@@ -26,12 +27,12 @@ from .versions import compare_rpm
 
 _LOCKS = ("/var/lib/dnf/rpmdb_lock.pid", "/var/cache/dnf/metadata_lock.pid", "/var/cache/dnf/download_lock.pid")
 _RPM_LOCKS = ("/var/lib/rpm/.rpm.lock", "/usr/lib/sysimage/rpm/.rpm.lock")
-_LOCK_PLUGIN = "python3-dnf-plugin-versionlock"
 _LOCK_SETTINGS = Path("/etc/dnf/plugins/versionlock.conf")
 
 
 class Dnf(Manager):
     name, kind = "dnf", "rpm"
+    pin_needs = ("python3-dnf-plugin-versionlock",)
 
     @property
     def _release(self) -> str:
@@ -80,7 +81,7 @@ class Dnf(Manager):
         if not (pins.versions or pins.bans):
             return steps
         if not _LOCK_SETTINGS.exists():  # The plugin comes first, since it brings an empty list of its own.
-            return set_steps(self, Wanted(floating=(_LOCK_PLUGIN,))) + steps
+            return set_steps(self, Wanted(floating=self.pin_needs)) + steps
         settings = _main(_LOCK_SETTINGS)
         if not settings.is_on("enabled", default=True) or settings.get("locklist") != str(LOCK_LIST):
             raise GpufleetError(
@@ -96,8 +97,10 @@ class Dnf(Manager):
         if not result.ok:
             raise GpufleetError(f"rpm could not install {path}:\n{result.tail()}")
 
-    def _session(self, folder: Path, assumed: Assumed | None) -> Session:
-        return DnfSession(folder, assumed, network=self.network, release=self._release, installed=self.installed)
+    def _session(self, folder: Path, assumed: Assumed | None, mirror: Mirror | None) -> Session:
+        return DnfSession(
+            folder, assumed, mirror, network=self.network, release=self._release, installed=self.installed
+        )
 
 
 def _main(path: Path) -> Section:

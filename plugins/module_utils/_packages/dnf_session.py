@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import dataclasses
 import inspect
 import json
@@ -11,19 +13,24 @@ import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import GpufleetError
 from .._process import SYSTEM_PATH, Result, indented, run
 from . import dnf_repos, dnf_worker
+from .dnf_bundle import exported, mirror_sources
 from .edits import readable_text
 from .index import Package, rpm_requirement
 from .ini import sections
 from .manager import Assumed, Session, edited, put
+from .mirror import Mirror
 from .network import Network, redact
 from .pins import LOCK_LIST, lock_list_edit, matches, priority_edits
 from .repository import Repository
 from .transaction import Change, MirrorError, StaleIndexError, Transaction, Wanted, listing, not_offered
+
+if TYPE_CHECKING:
+    from .._bundle.files import Outbox
 
 _CACHE = Path("/var/cache/dnf")
 _NOT_THE_DISTRIBUTION = re.compile(r"nvidia|cuda|cudnn|tensorrt", re.IGNORECASE)
@@ -34,6 +41,7 @@ class DnfSession(Session):
         self,
         folder: Path,
         assumed: Assumed | None,
+        mirror: Mirror | None,
         *,
         network: Network,
         release: str,
@@ -41,6 +49,7 @@ class DnfSession(Session):
     ) -> None:
         self._network, self._release, self._installed = network, release, installed
         self._sources, self._locks = dnf_repos.read_sources(), readable_text(LOCK_LIST)
+        self._mirror, self._is_blank = mirror, False
         self._failed: list[str] = []
         self._settings: dict[str, Any] = {}
         values: dict[str, str | None] = {}
@@ -56,24 +65,31 @@ class DnfSession(Session):
             folder / "dnf.conf", "".join((each.having(values) if each.name == "main" else each).text for each in config)
         )
         if assumed is not None:
-            self._copy_state(folder, assumed)
+            self._assume(folder, assumed)
+        if mirror:
+            self._sources = mirror_sources(mirror, self._sources)
+        if assumed is not None or mirror:
+            self._copy_state(folder)
 
-    def _copy_state(self, folder: Path, assumed: Assumed) -> None:
+    def _assume(self, folder: Path, assumed: Assumed) -> None:
         for repository, key in assumed.repositories:
-            copy = dataclasses.replace(repository, keyring=put(folder / f"{repository.name}.asc", key.armoured()))
+            keyed = dataclasses.replace(repository, keyring=put(folder / f"{repository.name}.asc", key.armoured()))
             self._sources = edited(
-                self._sources, dnf_repos.repository_edits(copy, self._sources, release=self._release)
+                self._sources, dnf_repos.repository_edits(keyed, self._sources, release=self._release)
             )
         for pins in assumed.pins:
             self._sources = edited(self._sources, priority_edits(pins, self._sources))
             self._locks = lock_list_edit(pins, self._locks).text
+
+    def _copy_state(self, folder: Path) -> None:
         for path, text in self._sources.items():
             put(folder / "repos" / path.name, text)
         self._settings = {"reposdir": [str(folder / "repos")], "cachedir": str(folder / "cache"), "logdir": str(folder)}
-        try:
-            shutil.copytree(_CACHE, folder / "cache", ignore=shutil.ignore_patterns("packages", "*.pid", "pubring"))
-        except OSError:  # What could not be copied is fetched.
-            (folder / "cache").mkdir(exist_ok=True)
+        (folder / "cache").mkdir()
+        if not self._mirror:
+            unwanted = shutil.ignore_patterns("packages", "*.pid", "pubring")
+            with contextlib.suppress(OSError):  # What could not be copied is fetched.
+                shutil.copytree(_CACHE, folder / "cache", ignore=unwanted, dirs_exist_ok=True)
 
     def _ask(self, action: str, **request: Any) -> dict[str, Any]:
         program = shutil.which("dnf-3", path=SYSTEM_PATH) or shutil.which("dnf", path=SYSTEM_PATH)
@@ -81,7 +97,7 @@ class DnfSession(Session):
         if not python:
             raise GpufleetError("This host lacks dnf 4, which RHEL 9 and 10 have. Install the package dnf.")
         request = {"refresh": [], **request, "action": action, "release": self._release}
-        request.update(config=str(self._config), settings=self._settings)
+        request.update(config=str(self._config), settings=self._settings, blank=self._is_blank)
         command = [python[1], "-I", "-B", "-c", inspect.getsource(dnf_worker)]
         result = _redacted(run(command, env=self._network.environment(), stdin=json.dumps(request)))
         answer: dict[str, Any] = json.loads(result.out.rpartition("\n")[2]) if result.ok else {"error": result.tail(4)}
@@ -95,11 +111,14 @@ class DnfSession(Session):
         parsed = ((path, each) for path, text in self._sources.items() for each in sections(text))
         return {each.name: (path, dnf_repos.urls_of(each, self._release)) for path, each in parsed if each.name}
 
+    def _ids(self, repositories: Sequence[Repository]) -> dict[str, Repository]:
+        where = self._where().items()
+        return {
+            name: each for name, (_path, urls) in where for each in repositories if any(map(each.is_known_as, urls))
+        }
+
     def refresh(self, only: Sequence[Repository] = ()) -> dict[str, str]:
-        where = self._where()
-        ids = [
-            name for name, (_path, urls) in where.items() if any(each.is_known_as(url) for each in only for url in urls)
-        ]
+        where, ids = self._where(), list(self._ids(only))
         failures = {}
         for name, reason in self._ask("refresh", refresh=ids if only else "all")["failures"].items():
             path, urls = where.get(name, (dnf_repos.CONFIG, []))
@@ -107,14 +126,15 @@ class DnfSession(Session):
         return failures
 
     def _request(self, wanted: Wanted) -> tuple[list[str], list[str]]:
-        installed = self._installed()
+        installed = {} if self._is_blank else self._installed()
         return [name for name in wanted.floating if name not in installed], wanted.spare(installed)
 
     def solve(self, wanted: Wanted) -> Transaction:
         floating, remove = self._request(wanted)
         locks = [line for line in map(str.strip, (self._locks or "").splitlines()) if line and line[0] != "#"]
         answer = self._ask("solve", packages=dict(wanted.packages), floating=floating, remove=remove, locks=locks)
-        return read_solution(answer, self._excluding_files)
+        transaction = read_solution(answer, self._excluding_files)
+        return self._mirror.sized(transaction) if self._mirror else transaction
 
     def _excluding_files(self, name: str) -> list[Path]:
         files = {dnf_repos.CONFIG: readable_text(dnf_repos.CONFIG) or "", **self._sources}
@@ -142,6 +162,9 @@ class DnfSession(Session):
             "metadata_expire=-1",
             "*.metadata_expire=-1",
         ]
+        if self._mirror:
+            self._mirror.supply(transaction)
+            options += [f"reposdir={self._settings['reposdir'][0]}", f"cachedir={self._settings['cachedir']}"]
         dnf = ["dnf", "--assumeyes", f"--config={self._config}", *(f"--setopt={option}" for option in options)]
         dnf += [f"--disablerepo={name}" for name in self._failed]
         for command in commands:
@@ -163,6 +186,18 @@ class DnfSession(Session):
                 found[record["name"], record["version"], record["architecture"]] = Package(**record)
         return list(found.values())
 
+    def blank(self) -> Session:
+        session = copy.copy(self)
+        session._is_blank = True
+        return session
+
+    def export(
+        self, changes: Sequence[Change], outbox: Outbox, *, ours: Sequence[Repository], without: Sequence[Repository]
+    ) -> dict[str, Any]:
+        packages = sorted({(each.name, each.after or "") for each in changes})
+        answer = self._ask("export", packages=packages, known=list(outbox.known), without=list(self._ids(without)))
+        return exported(answer, self._ids(ours), outbox)
+
 
 def read_solution(answer: Mapping[str, Any], excluding_files: Callable[[str], Sequence[Path]]) -> Transaction:
     """The transaction in an answer of `dnf_worker`, or the error that it stands for."""
@@ -182,7 +217,8 @@ def read_solution(answer: Mapping[str, Any], excluding_files: Callable[[str], Se
             f"The packages cannot be installed together:\n{indented(lines[:12])}\n"
             "Choose a version that was built for this distribution, or leave out the package that has this need."
         )
-    return Transaction(tuple(Change(**each) for each in answer["changes"]), _CACHE, tuple(answer["streams"]))
+    changes = tuple(Change(**each) for each in answer["changes"])
+    return Transaction(changes, _CACHE, tuple(answer["streams"]), answer.get("local", {}))
 
 
 def _redacted(result: Result) -> Result:

@@ -21,6 +21,10 @@ class _Refusal(Exception):
     """Its argument is the answer."""
 
 
+def _is_local(package: Any) -> bool:
+    return any(url.startswith("file:") for url in package.repo.baseurl)
+
+
 class _Worker:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
@@ -57,7 +61,7 @@ class _Worker:
                 repo.disable()
 
     def fill(self) -> None:
-        self.base.fill_sack(load_system_repo=True)
+        self.base.fill_sack(load_system_repo=not self.request["blank"])
 
     def refresh(self) -> dict[str, Any]:
         return {}
@@ -102,17 +106,47 @@ class _Worker:
         changes = []
         for name in sorted({*coming, *going}):
             new, old = coming.get(name), going.get(name)
-            local = not new or any(url.startswith("file:") for url in new.repo.baseurl)
             changes.append(
                 {
                     "name": name,
                     "before": old.evr if old and old in installed else None,
                     "after": new.evr if new else None,
-                    "download": new.downloadsize if new and not local else 0,
+                    "download": new.downloadsize if new and not _is_local(new) else 0,
                     "growth": (new.installsize if new else 0) - (old.installsize if old else 0),
                 }
             )
-        return {"changes": changes, "streams": streams}
+        local = {name: each.localPkg() for name, each in coming.items() if _is_local(each)}
+        return {"changes": changes, "streams": streams, "local": local}
+
+    def export(self) -> dict[str, Any]:
+        """Download the packages whose digests are not `known`."""
+        self.fill()
+        offered = self.base.sack.query(flags=self.hawkey.IGNORE_EXCLUDES).available()
+        offered = offered.filter(arch=[self.base.conf.substitutions["arch"], "noarch"])
+        copies = [offered.filter(name=name, evr=version).run() for name, version in self.request["packages"]]
+        chosen = [
+            min(each, key=lambda copy: (copy.repo.priority, copy.repo.cost))
+            for each in copies
+            if each and not any(copy.reponame in self.request["without"] for copy in each)
+        ]
+        known = set(self.request["known"])
+        new = [each for each in chosen if each.returnIdSum()[1] not in known]
+        self.base.conf.keepcache = True
+        self.base.download_packages(new)
+        found: dict[str, Any] = {}
+        for each in chosen:
+            repository = {
+                "indexes": os.path.dirname(each.repo.get_metadata_path("primary")),
+                "keys": list(each.repo.gpgkey),
+                "module_hotfixes": each.repo.module_hotfixes,
+                "files": {},
+            }
+            found.setdefault(each.reponame, repository)["files"][each.location] = (
+                {"path": each.localPkg(), "downloaded": not _is_local(each)}
+                if each in new
+                else {"sha256": each.returnIdSum()[1], "size": each.downloadsize}
+            )
+        return {"repositories": found}
 
     def _matching(self, name: str, version: str | None, *, hidden: bool = False) -> list[Any]:
         query = self.base.sack.query(flags=self.hawkey.IGNORE_EXCLUDES) if hidden else self.base.sack.query()

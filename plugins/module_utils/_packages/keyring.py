@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import os
 import stat
@@ -95,8 +94,7 @@ def load_key(manager: Manager, src: str | None, fingerprint: str) -> Key:
         name, data = "The given text", src.encode()
     elif "://" in src and not src.startswith("file:"):
         url = checked_url(src, option="The key's source", schemes=("https", "http"))
-        network = dataclasses.replace(manager.network, proxy=manager.network.proxy or manager.own_proxy(url))
-        name, data = redact(url), network.fetch(url)
+        name, data = redact(url), manager.fetch(url)
     else:
         path = existing_file(Path(unquote(urlsplit(src).path) if src.startswith("file:") else os.path.expanduser(src)))
         name, data = (

@@ -11,16 +11,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .._steps import Step
 from .edits import Edit
 from .index import Package
+from .mirror import Mirror
 from .network import Network
 from .openpgp import Key
 from .pins import Pins
 from .repository import Repository
-from .transaction import Transaction, Wanted
+from .transaction import Change, Transaction, Wanted
+
+if TYPE_CHECKING:
+    from .._bundle.files import Outbox
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,16 @@ class Session(ABC):
     def records(self, globs: Sequence[str]) -> list[Package]:
         """What the distribution's repositories offer, and not NVIDIA's."""
 
+    @abstractmethod
+    def blank(self) -> Session:
+        """The same, but for simulations in which nothing is installed."""
+
+    @abstractmethod
+    def export(
+        self, changes: Sequence[Change], outbox: Outbox, *, ours: Sequence[Repository], without: Sequence[Repository]
+    ) -> dict[str, Any]:
+        """These packages and the indexes that list them, as the `repositories` of a bundle's listing."""
+
 
 @dataclass(frozen=True)
 class Manager(ABC):
@@ -61,6 +75,7 @@ class Manager(ABC):
 
     name = ""  # apt or dnf
     kind = ""  # deb or rpm
+    pin_needs: ClassVar[tuple[str, ...]] = ()  # Packages without which pins have no effect.
 
     @abstractmethod
     def compare(self, left: str, right: str) -> int: ...
@@ -98,14 +113,21 @@ class Manager(ABC):
         """Install a local installer. Changes the host."""
 
     @abstractmethod
-    def _session(self, folder: Path, assumed: Assumed | None) -> Session: ...
+    def _session(self, folder: Path, assumed: Assumed | None, mirror: Mirror | None) -> Session: ...
+
+    def fetch(self, url: str) -> bytes:
+        """A small file, such as a key, by the way that packages take."""
+        return self.network.fetch(url, self.own_proxy)
 
     @contextlib.contextmanager
     def session(self, assumed: Assumed | None = None) -> Iterator[Session]:
         """On the host's own state, which needs root; or, with `assumed`, on a copy that any user can work on."""
-        with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
+        bundle = self.network.bundle
+        # A bundle's packages pass through this folder, and /tmp is often in memory.
+        with tempfile.TemporaryDirectory(prefix="gpufleet-", dir="/var/tmp" if bundle else None) as folder:
             os.chmod(folder, 0o711)  # apt downloads as a user of its own.
-            yield self._session(Path(folder), assumed)
+            mirror = Mirror.lay_out(bundle, Path(folder, "bundle")) if bundle else None
+            yield self._session(Path(folder), assumed, mirror)
 
 
 def put(path: Path, data: str | bytes, *, mode: int = 0o600) -> Path:

@@ -4,24 +4,25 @@
 
 from __future__ import annotations
 
-import base64
-import http.client
+import dataclasses
 import os
 import re
-import ssl
-import urllib.error
-import urllib.request
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from .._errors import GpufleetError
 from .._process import PLAIN_ENVIRONMENT
+from .._web import Address, FetchError, Web, trusting
+
+if TYPE_CHECKING:
+    from .._bundle.reader import Bundle
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _TIMEOUT = 30
-_LARGEST_KEY = 8 << 20
 
 
 def redact(text: str) -> str:
@@ -62,11 +63,12 @@ def checked_url(text: str, *, option: str, schemes: tuple[str, ...]) -> str:
 
 @dataclass(frozen=True)
 class Network:
-    """Without a `proxy`, the host's own settings count."""
+    """Without a `proxy`, the host's own settings count. With a `bundle`, packages and keys come from it alone."""
 
     proxy: str | None = None
     no_proxy: tuple[str, ...] = ()
     ca_bundle: str | None = None
+    bundle: Bundle | None = None
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Network:
@@ -78,7 +80,7 @@ class Network:
         if bundle and (not os.path.isfile(bundle) or '"' in bundle):
             raise GpufleetError(f"ca_bundle is {bundle}, and this host has no such file. Copy the certificates there.")
         direct = (name.strip().removeprefix("*.").lstrip(".") for name in params.get("no_proxy") or ())
-        return cls(proxy or None, tuple(filter(None, direct)), bundle)
+        return cls(proxy or None, tuple(filter(None, direct)), bundle, params.get("bundle"))
 
     def environment(self) -> dict[str, str]:
         """For apt and dnf. A proxy never goes on a command line, which every user can read."""
@@ -94,28 +96,25 @@ class Network:
         """The end of a sentence about a download."""
         return f" through the proxy {redact(self.proxy)}" if self.proxy else ""
 
-    def fetch(self, url: str) -> bytes:
-        """A small file, such as a key."""
-        env, address = self.environment(), redact(url)
-        request = urllib.request.Request(address)
-        if credentials := credentials_of(url):
-            token = base64.b64encode(":".join(credentials).encode()).decode()
-            request.add_unredirected_header("Authorization", f"Basic {token}")
-        proxies = {scheme: env[f"{scheme}_proxy"] for scheme in ("http", "https") if env.get(f"{scheme}_proxy")}
-        direct = any(name == "*" or f".{urlsplit(address).hostname}".endswith(f".{name}") for name in self.no_proxy)
-        try:
-            context = ssl.create_default_context()
-            if self.ca_bundle:
-                context.load_verify_locations(self.ca_bundle)
-            handlers = (
-                urllib.request.ProxyHandler({} if direct else proxies),
-                urllib.request.HTTPSHandler(context=context),
-            )
-            with urllib.request.build_opener(*handlers).open(request, timeout=_TIMEOUT) as response:
-                return bytes(response.read(_LARGEST_KEY))
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            reason = error if isinstance(error, urllib.error.HTTPError) else getattr(error, "reason", error)
-            raise GpufleetError(
-                f"{address} could not be fetched{'' if direct else self.route()}: {redact(str(reason))}. "
-                "Check the address, and the settings for proxy and ca_bundle."
-            ) from None
+    def web(self, scratch: Path) -> Web:
+        """It works for as long as the folder `scratch` is there."""
+        trusted = trusting(Path(self.ca_bundle).read_text(), scratch / "trusted.pem") if self.ca_bundle else None
+        return Web(proxy=self.proxy or "", no_proxy=self.no_proxy, ca_path=trusted)
+
+    def fetch(self, url: str, own_proxy: Callable[[str], str | None] = lambda url: None) -> bytes:
+        """A small file, such as a key. `own_proxy` gives the package manager's proxy for an address."""
+        if self.bundle:
+            return self.bundle.key(url)
+        network = dataclasses.replace(self, proxy=self.proxy or own_proxy(url))
+        with tempfile.TemporaryDirectory(prefix="gpufleet-") as scratch:
+            try:
+                web = dataclasses.replace(network.web(Path(scratch)), pauses=())
+                return web.read(Address(url, {"timeout": _TIMEOUT}))[1]
+            except FetchError as error:
+                host = f".{urlsplit(url).hostname}"
+                direct = any(name == "*" or host.endswith(f".{name}") for name in self.no_proxy)
+                error.args = (
+                    f"{redact(url)} could not be fetched{'' if direct else network.route()}: {redact(error.reason)}. "
+                    "Check the address, and the settings for proxy and ca_bundle.",
+                )
+                raise

@@ -135,7 +135,9 @@ def _local(manager: Manager, package: str, key: Path, fingerprint: str) -> Repos
 
 
 def _configure(manager: Manager, repository: Repository, *, present: bool = True) -> list[Step]:
-    edits = edit_steps(manager.repository_edits(repository, present=present))
+    # With a bundle no server is listed: apt would complain of one that is out of reach, and dnf would stop.
+    unlisted = manager.network.bundle and not repository.url.startswith("file:")
+    edits = [] if unlisted else edit_steps(manager.repository_edits(repository, present=present))
     if not present:
         return edits
     fingerprint, keyring = repository.fingerprint, manager.keyring_of(repository)

@@ -6,8 +6,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,27 @@ class Wanted:
         globs = (checked_names(params.get(key) or (), globs=True) for key in ("remove", "forbid", "replaceable"))
         return cls(packages, floating, *globs)
 
+    @classmethod
+    def together(cls, wanted: Sequence[Wanted], others: Sequence[str]) -> Wanted:
+        """As one transaction. `others` are further packages, as name or name=version."""
+        asked = [each.partition("=") for each in others]
+        exact = {name: version for name, _equals, version in asked if version}
+        exact.update({name: version for each in wanted for name, version in each.packages.items()})
+        floating = [*(name for each in wanted for name in each.floating), *(name for name, _equals, _version in asked)]
+        return cls(
+            exact,
+            floating=tuple(name for name in dict.fromkeys(floating) if name not in exact),
+            remove=tuple(name for each in wanted for name in each.remove),
+            forbid=tuple(
+                glob for first in wanted[:1] for glob in first.forbid if all(glob in each.forbid for each in wanted)
+            ),
+            replaceable=tuple(glob for each in wanted for glob in each.replaceable),
+        )
+
+    def without(self, package: str) -> Wanted:
+        packages = {name: version for name, version in self.packages.items() if name != package}
+        return replace(self, packages=packages, floating=tuple(name for name in self.floating if name != package))
+
     def names(self) -> list[str]:
         return [*self.packages, *self.floating]
 
@@ -78,6 +99,7 @@ class Transaction:
     changes: tuple[Change, ...]
     cache: Path  # Where downloads go.
     streams: tuple[str, ...] = ()  # dnf's module streams to switch to, as name:stream.
+    local: Mapping[str, str] = field(default_factory=dict)  # The files of those that lie in a folder, by package.
 
     def removals(self) -> list[str]:
         return [change.name for change in self.changes if change.after is None]

@@ -32,20 +32,28 @@ def rehearse(
 
     `others` are further packages, as name or name=version. `installers` has, by digest, those that the host lacks.
     """
-    needed = (options for component in components if component.changes for options in component.repositories)
-    repositories = {
-        options.get("name") or options["checksum"]: {**options, "content": installers.get(options.get("checksum", ""))}
-        for options in needed
-    }
+    repositories = repositories_of([component for component in components if component.changes], installers)
     pins = [*pins, *(each for component in components for each in component.pins)]
-    with assuming(manager, list(repositories.values()), pins) as assumed:
+    with assuming(manager, repositories, pins) as assumed:
         try:
-            outcome = simulate(manager, _together([component.wanted for component in components], others), assumed)
+            outcome = simulate(
+                manager, Wanted.together([component.wanted for component in components], others), assumed
+            )
         except GpufleetError as error:
             raise with_lock_advice(error) from None
     for component in components:
         component.check_floating({each.name: each.after for each in outcome.transaction.changes if each.after})
     return outcome
+
+
+def repositories_of(components: Sequence[Packaged], installers: Mapping[str, InstallerContent]) -> list[dict[str, Any]]:
+    """Each once, as `assuming` takes them."""
+    found = {
+        options.get("name") or options["checksum"]: {**options, "content": installers.get(options.get("checksum", ""))}
+        for component in components
+        for options in component.repositories
+    }
+    return list(found.values())
 
 
 def stream_steps(transaction: Transaction) -> list[Step]:
@@ -55,19 +63,3 @@ def stream_steps(transaction: Transaction) -> list[Step]:
         Step(f"switch to the module stream {stream}", lambda: None, kind="write", paths=(path,))
         for stream, path in files.items()
     ]
-
-
-def _together(wanted: Sequence[Wanted], others: Sequence[str]) -> Wanted:
-    asked = [each.partition("=") for each in others]
-    exact = {name: version for name, _equals, version in asked if version}
-    exact.update({name: version for each in wanted for name, version in each.packages.items()})
-    floating = [*(name for each in wanted for name in each.floating), *(name for name, _equals, _version in asked)]
-    return Wanted(
-        exact,
-        floating=tuple(name for name in dict.fromkeys(floating) if name not in exact),
-        remove=tuple(name for each in wanted for name in each.remove),
-        forbid=tuple(
-            glob for first in wanted[:1] for glob in first.forbid if all(glob in each.forbid for each in wanted)
-        ),
-        replaceable=tuple(glob for each in wanted for glob in each.replaceable),
-    )

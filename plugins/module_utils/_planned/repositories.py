@@ -7,7 +7,6 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +60,7 @@ def _fingerprint_by_digest(options: Mapping[str, str], sha256: str, manager: Man
     if keyring.exists():  # It passed this check when it was written.
         return read_keys(keyring.read_bytes(), name=str(keyring))[0].fingerprint
     url = options["key"]
-    data = replace(manager.network, proxy=manager.network.proxy or manager.own_proxy(url)).fetch(url)
+    data = manager.fetch(url)
     actual = hashlib.sha256(re.sub(rb"(?m)^Version.*\n", b"", data)).hexdigest()
     if actual != sha256:
         raise GpufleetError(

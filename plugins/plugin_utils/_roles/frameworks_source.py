@@ -10,12 +10,12 @@ from collections.abc import Sequence
 
 from ...module_utils._errors import GpufleetError
 from ...module_utils._frameworks.check import MODULES, TITLES
+from ...module_utils._web import FetchError
 from .._compatibility import load_compatibility, up_to
 from .._model import FRAMEWORKS, REQUIREMENT, File, Gpu, NoBuild, Platform, Want
 from .._sources.simple_index import Link, SimpleIndex
 from .._sources.wheel import fits
 from .._versions import Version
-from .._web import FetchError
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl"
 _FIRST_WITH_CUDA_ON_ARM = Version((2, 11))

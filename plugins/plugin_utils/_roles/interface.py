@@ -14,13 +14,13 @@ from .._versions import Spec
 
 if TYPE_CHECKING:
     from ...module_utils._readings import Reading
+    from ...module_utils._web import Web
     from .._cache import Cache
     from .._catalog import Catalog
     from .._indexes import AskHost, Indexes
     from .._request import Request
     from .._run_state import RunState
     from .._sources.simple_index import SimpleIndex
-    from .._web import Web
 
 Sources = Mapping[tuple[str, str], Source]  # By role and the source's name.
 Piece = dict[str, Any]

@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._errors import GpufleetError
+from ...module_utils._web import Address, FetchError, Web, shown
 from .._catalog import Catalog
 from .._model import TITLES, TOOLKIT, File, NoBuild, Platform, Want
 from .._repositories import DOWNLOADS
 from .._toolkit_parts import choose_parts, part_name
 from .._versions import AUTO, Version
-from .._web import Address, FetchError, Web, shown
 
 TENSORRT_DOWNLOADS = "https://developer.nvidia.com/downloads/compute/machine-learning/tensorrt"
 _PRODUCTS = {TOOLKIT: "cuda", "cudnn": "cudnn"}

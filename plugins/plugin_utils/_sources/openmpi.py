@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...module_utils._errors import GpufleetError
+from ...module_utils._web import Address, FetchError, Web
 from .._catalog import Catalog
 from .._model import OPENMPI, File, NoBuild, Platform, Want
 from .._versions import Version
-from .._web import Address, FetchError, Web
 from .openmpi_index import UPSTREAM, ReleaseIndex
 
 _OLDEST = Version((4, 1))

@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils._errors import GpufleetError
+from ...module_utils._web import Address, Web
 from .._versions import Version
-from .._web import Address, Web
 
 UPSTREAM = "https://download.open-mpi.org/release/open-mpi"
 SITE = "https://www.open-mpi.org/software/ompi"

@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 
 from ...module_utils._errors import GpufleetError
 from ...module_utils._process import run
+from ...module_utils._web import Address, credentials
 from .._settings import as_url
-from .._web import Address, credentials
 
 _SECTIONS = ("global", "install", ":env:")  # Each overrides those before it.
 

@@ -14,8 +14,8 @@ from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from ...module_utils._errors import GpufleetError
+from ...module_utils._web import Address, FetchError, Web, local_path, shown
 from .._run_state import RunState
-from .._web import Address, FetchError, Web, local_path, shown
 from .pip_config import PipConfig
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"

@@ -12,12 +12,12 @@ import zipfile
 from collections.abc import Iterable, Sequence
 
 from ...module_utils._errors import GpufleetError
+from ...module_utils._web import Address, FetchError
 from .._cache import Cache
 from .._catalog import Catalog
 from .._model import TOOLKIT, File, NoBuild, Platform, Want
 from .._toolkit_parts import choose_parts
 from .._versions import Version
-from .._web import Address, FetchError
 from .simple_index import Link, SimpleIndex, normalized
 
 with contextlib.suppress(ImportError):  # ansible-core needs packaging; only ansible-test's import check lacks it.

@@ -2,13 +2,8 @@
 - name: Plan the run
   tags: [always]
   block:
-    - name: Survey the host
-      gpufleet.cuda.survey:
-        roles: "{{ __gpufleet_roles | default([]) }}"
-
-    - name: Choose the versions  # noqa: run-once[task] (under the free strategy the lock keeps hosts alike)
-      gpufleet.cuda.resolve:
-      run_once: true
+    - name: Choose the versions
+      ansible.builtin.import_tasks: choose.yml
 
     - name: Compare the host with its plan
       gpufleet.cuda.preflight:

@@ -1,29 +1,22 @@
 # Copyright: the gpufleet.cuda contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The one way in which the controller reads an address: mirrors, proxy, credentials, retries, plain errors."""
+"""The one way in which the controller and hosts read an address: mirrors, proxy, credentials, retries, plain errors."""
 
 from __future__ import annotations
 
 import contextlib
-import http.client
 import os
 import re
 import time
-import urllib.error
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, TypeVar
-from unittest.mock import patch
 from urllib.parse import unquote, urlsplit
-from urllib.request import url2pathname
 
-from ansible.module_utils import urls
-
-from ..module_utils import _limits
-from ..module_utils._errors import GpufleetError
-from ..module_utils._files import CHUNK, format_size
-from ..module_utils._route import mirrored
+from . import _limits
+from ._errors import GpufleetError
+from ._files import CHUNK, format_size, read_text, write_text
 
 T = TypeVar("T")
 _TIMEOUT = 60
@@ -35,7 +28,7 @@ class FetchError(GpufleetError):
 
     def __init__(self, url: str, reason: str, status: int | None = None) -> None:
         super().__init__(f"{shown(url)} could not be fetched: {reason}.")
-        self.status = status
+        self.reason, self.status = reason, status
 
     @property
     def is_missing(self) -> bool:
@@ -52,6 +45,20 @@ class Address:
     options: Mapping[str, Any] = field(default_factory=dict)  # For open_url, and `proxy`.
 
 
+def mirrored(url: str, mirrors: Mapping[str, str]) -> str:
+    old = max((old for old in mirrors if url == old or url.startswith(old + "/")), key=len, default="")
+    return mirrors[old] + url[len(old) :] if old else url
+
+
+def trusting(certificates: str, path: Path) -> str:
+    """Write these certificates with the system's, since Ansible and pip take a file in place of those."""
+    import ssl
+
+    system = ssl.get_default_verify_paths().cafile
+    write_text(path, f"{read_text(Path(system)) if system else ''}\n{certificates}")
+    return str(path)
+
+
 def shown(url: str) -> str:
     """An address as messages give it: without a password, or a query that may hold a token."""
     path = local_path(url)
@@ -59,7 +66,7 @@ def shown(url: str) -> str:
 
 
 def local_path(url: str) -> Path | None:
-    return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
+    return Path(unquote(urlsplit(url).path)) if url.startswith("file:") else None
 
 
 def credentials(url: str) -> dict[str, Any]:
@@ -104,7 +111,7 @@ class Web:
                     where, limit = shown(self.mirrored(address.url)), format_size(_limits.INDEX_BYTES)
                     raise GpufleetError(f"{where} is larger than {limit}, which no index is. Check the mirror.")
                 if getattr(response, "length", None):  # What the server has promised and not sent.
-                    raise http.client.IncompleteRead(data)
+                    raise EOFError
                 return getattr(response, "url", address.url), data
 
         return self.retrying(attempt)
@@ -138,6 +145,12 @@ class Web:
 
     @contextlib.contextmanager
     def _open(self, address: Address, **more: Any) -> Iterator[Any]:
+        # Here, since most tasks fetch nothing and these take longer to load than such a task's work.
+        import http.client
+        import urllib.error
+
+        from ansible.module_utils import urls
+
         url = self.mirrored(address.url)
         # What was set up for one server, its password above all, is not for the mirror that replaces it.
         options = {"timeout": _TIMEOUT, **(address.options if url == address.url else {}), **credentials(url), **more}
@@ -152,7 +165,7 @@ class Web:
             if path := local_path(url):
                 response = path.open("rb")
             else:
-                with patch.dict(os.environ, environment):
+                with _setting(environment):
                     bare = re.sub(r"(?<=://)[^/]*@", "", url)
                     response = urls.open_url(
                         bare, http_agent="gpufleet.cuda", unredirected_headers=["Authorization"], **options
@@ -169,9 +182,25 @@ class Web:
             raise FetchError(url, str(getattr(error, "reason", error))) from None
 
 
+@contextlib.contextmanager
+def _setting(variables: Mapping[str, str]) -> Iterator[None]:
+    """open_url takes a proxy only from the environment."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
 def _copy(response: Any, file: IO[bytes]) -> None:
     while chunk := response.read1(CHUNK):
         try:
             file.write(chunk)
+            file.flush()
         except OSError as error:
-            raise GpufleetError(f"The download could not be stored: {error}. Check gpufleet_cache.") from None
+            raise GpufleetError(
+                f"The download could not be stored in {Path(file.name).parent}: {error.strerror}."
+            ) from None
