@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
+import posixpath
 import shutil
 import tarfile
 from collections.abc import Mapping
@@ -56,7 +57,10 @@ class ActionModule(Action):
         ]:
             self._add_file(entry, writer)
         needs, notices = self._add_builds(plan, writer) if OPENMPI in plan["roles"] else ([], [])
-        index, outbox = self.supplier.index_for_hosts(is_local=self.is_local), Path(self.remote_path("")).as_posix()
+        index, outbox = (
+            self.supplier.index_for_hosts(is_local=self.is_local),
+            posixpath.dirname(self.remote_path("outbox")),
+        )
         arguments = {
             "plan": plan,
             "folder": outbox,

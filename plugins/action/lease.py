@@ -12,8 +12,10 @@ from ..plugin_utils._policy import read_policy
 
 class ActionModule(Action):
     def act(self) -> dict[str, Any]:
-        seconds = int(self.args.get("seconds", 0)) + read_policy(self)["lease_seconds"]
+        plan = self.state.get("plan", self.host)
+        seconds = int(self.args.get("seconds", 0)) + (plan["policy"] if plan else read_policy(self))["lease_seconds"]
         args = {**self.args, "seconds": seconds, "holder": this_run(self.state)}
+        args["transfer_dir"] = plan and plan["transfer_dir"]
         rival = self.call("lease", args, "seeing to the lease")["rival"]
         if rival and has_ended(rival["holder"]):
             rival = self.call("lease", {**args, "ended": rival["holder"]["run"]}, "seeing to the lease")["rival"]

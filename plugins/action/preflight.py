@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._errors import GpufleetError
+from ..module_utils._lifecycle import STORE_UPKEEP
 from ..plugin_utils._action import Action
 from ..plugin_utils._deliveries import with_deliveries
+from ..plugin_utils._holder import has_ended
 from ..plugin_utils._model import FRAMEWORKS, File
 from ..plugin_utils._policy import read_policy
 
@@ -29,6 +31,10 @@ class ActionModule(Action):
             found = self.call_with_route("preflight", arguments, "trying the installers' packages")["found"]
         diff = found.pop("diff")
         plan.update(found)
+        lease = plan["lifecycle"]["lease"]
+        if lease and not plan["pending"] and (lease["seconds_left"] <= 0 or has_ended(lease["holder"])):
+            # It may have died before it had verified the host or cleared up.
+            plan["pending"] = {STORE_UPKEEP: ["take over from a run that did not end"]}
         plan["announcement"] = with_deliveries(plan, self.supplier)
         self.state.put("plan", self.host, plan)
 

@@ -72,7 +72,7 @@ class ActionModule(Action):
 
     def _read_on_host(self, what: Mapping[str, Any]) -> dict[str, Any] | None:
         try:
-            return self.call_with_route("survey", {"read": dict(what)}, "reading an index")["reading"]
+            return self.call_with_route("reading", {"what": dict(what)}, "reading an index")["reading"]
         except ModuleFailed as failure:
             raise GpufleetError(str(failure)) from None
 

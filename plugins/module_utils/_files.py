@@ -10,11 +10,11 @@ import hashlib
 import os
 import shutil
 import stat
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ._mounts import naming_refusals
+from ._scratch import own_name, sweep
 
 CHUNK = 1 << 20
 
@@ -36,10 +36,12 @@ def read_text(path: Path) -> str | None:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, sweeping: bool = True) -> Iterator[Path]:
     """Give a free name beside `path`; what is made there takes its place in one step."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.new")
+    if sweeping:
+        sweep(path.parent, f".{path.name}.")
+    draft = path.with_name(f"{own_name(f'.{path.name}.')}.new")
     try:
         yield draft
         os.replace(draft, path)

@@ -8,6 +8,7 @@ import contextlib
 import fcntl
 import os
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 from ._files import write_text
 from ._mounts import naming_refusals
 from ._records import load_record, record_text
+from ._scratch import remove, sweep
 
 SYSTEM_FOLDER = Path("/var/lib/gpufleet")
 
@@ -26,22 +28,36 @@ def host_file(folder: Path, kind: str) -> Path:
     return folder / f"{kind}-{host}.json"
 
 
-def take(folder: Path, holder: Mapping[str, Any], *, seconds: int, ended: str | None = None) -> dict[str, Any] | None:
+def read_lease(folder: Path) -> dict[str, Any] | None:
+    path = host_file(folder, "lease")
+    lease = load_record(path, ("holder", "expires"))
+    return lease and {"holder": lease["holder"], "seconds_left": int(lease["expires"] - time.time()), "path": str(path)}
+
+
+def task_file(holder: Mapping[str, Any], name: str) -> str:
+    """The name of a file that a run puts in a task's temporary folder."""
+    return f"gpufleet-{holder['run'][:12]}-{name}"
+
+
+def take(
+    folder: Path, holder: Mapping[str, Any], *, seconds: int, ended: str | None = None, transfer_dir: Path | None = None
+) -> dict[str, Any] | None:
     """Take or renew the lease, or else return that of another run. That of the run `ended` does not count."""
     path = host_file(folder, "lease")
     with _alone_in(folder):
         if other := rival(folder, holder, ended=ended):
             return other
+        if (before := read_lease(folder)) and before["holder"]["run"] != holder["run"]:
+            _clear_up_after(before["holder"], transfer_dir)
         write_text(path, record_text({"holder": holder, "expires": int(time.time()) + seconds}))
     return None
 
 
 def rival(folder: Path, holder: Mapping[str, Any], *, ended: str | None = None) -> dict[str, Any] | None:
-    path = host_file(folder, "lease")
-    lease = load_record(path, ("holder", "expires"))
-    if not lease or lease["expires"] <= time.time() or lease["holder"]["run"] in (holder["run"], ended):
-        return None
-    return {"holder": lease["holder"], "seconds_left": int(lease["expires"] - time.time()), "path": str(path)}
+    lease = read_lease(folder)
+    return (
+        lease if lease and lease["seconds_left"] > 0 and lease["holder"]["run"] not in (holder["run"], ended) else None
+    )
 
 
 def release(folder: Path, holder: Mapping[str, Any]) -> None:
@@ -54,6 +70,14 @@ def release(folder: Path, holder: Mapping[str, Any]) -> None:
                 path.unlink()
         with contextlib.suppress(OSError):
             folder.rmdir()
+
+
+def _clear_up_after(holder: Mapping[str, Any], transfer_dir: Path | None) -> None:
+    """A run that dies leaves what it has sent, which may be gigabytes."""
+    for path in list(transfer_dir.glob(f"ansible-tmp-*/{task_file(holder, '*')}")) if transfer_dir else ():
+        remove(path.parent)
+    for temporary in {tempfile.gettempdir(), "/var/tmp"}:
+        sweep(Path(temporary))
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from . import _slurm as slurm
 from ._claims import link_sharers, links_to_installs
 from ._errors import GpufleetError
 from ._facts.platform import host_platform
-from ._lease import SYSTEM_FOLDER, host_file
+from ._lease import SYSTEM_FOLDER, host_file, read_lease
 from ._links import Switch
 from ._platforms import platform_name
 from ._processes import some_of
@@ -48,7 +48,7 @@ def review(plan: Mapping[str, Any], works: Mapping[str, Work], pending: Collecti
     steps = []
     if uses_store and not upkeep.is_read_only:
         pruning = [] if policy["keep"] is None else upkeep.prune_steps(policy["keep"], links.after, links.leaving)
-        steps = upkeep.note_steps(links.after) + pruning
+        steps = upkeep.leftover_steps() + upkeep.note_steps(links.after) + pruning
 
     reboots = any(step.description.startswith("reboot") for step in works.get(_DRIVER, Work()).steps)
     packages = [name for role, work in works.items() if role != _DRIVER for name in _replaced_packages(work)]
@@ -137,6 +137,7 @@ def _places(plan: Mapping[str, Any], changes_system: bool, as_user: bool) -> dic
         "become": becomes[folder],
         "mark": {"path": str(host_file(marked, "upgrade")), "become": becomes[marked]},
         "unfinished": marks.get(marked),
+        "lease": read_lease(folder),
     }
 
 

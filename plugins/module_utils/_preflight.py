@@ -11,16 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ._announcement import announcement
-from ._container.work import work as container_work
-from ._driver.work import work as driver_work
 from ._environment.files import environment_steps
 from ._environment.stack import Component, read_stack
 from ._errors import GpufleetError
 from ._files import sha256_of, short_of_space
-from ._frameworks.work import work as frameworks_work
 from ._into_toolkit import relink_steps
 from ._lifecycle import STORE_UPKEEP, review
-from ._openmpi.work import work as openmpi_work
 from ._packages.installer_file import InstallerContent
 from ._packages.manager import Manager
 from ._packages.transaction import Change, Transaction
@@ -57,18 +53,9 @@ def preflight(
     works = {}
     route = route or Route()
     manager = functools.cache(route.manager)  # Unpacking also works where we know no package manager.
-    by_mechanism: Mapping[str, Callable[..., Work]] = {
-        "unpack": _unpack,
-        "build": openmpi_work,
-        "driver": functools.partial(driver_work, route=route),
-        "frameworks": functools.partial(frameworks_work, route=route),
-        "container": functools.partial(container_work, route=route),
-        "repository": lambda piece, _plan: _repository(piece, manager(), route),
-        "packages": lambda piece, _plan: _packages(Packaged(piece, manager(), route), plan),
-    }
     for role, piece in plan["roles"].items():
         try:
-            works[role] = by_mechanism[piece["mechanism"]](piece, plan)
+            works[role] = _work(piece, plan, route, manager)
         except GpufleetError as error:
             problems.append(str(error))
     if "cudnn" in works and works.get("cuda_toolkit", Work()).steps and not works["cudnn"].steps:
@@ -107,11 +94,37 @@ def preflight(
         "lacking_tools": [role for role, names in missing.items() if names],
         "missing_packages": packages,
         "lifecycle": reviewed.facts,
+        "transfer_dir": transfer_dir,
         "package_work": any(works[role].steps for role in works if "repositories" in plan["roles"][role]),
         "warnings": [*(warning for work in works.values() for warning in work.warnings), *tried.warnings],
         "reboot": " ".join(work.reboot for work in works.values() if work.reboot),  # Still due when the run ends.
         "install_line": install_line(packages) if packages else "",
     }
+
+
+def _work(piece: Mapping[str, Any], plan: Mapping[str, Any], route: Route, manager: Callable[[], Manager]) -> Work:
+    mechanism = piece["mechanism"]
+    if mechanism == "repository":
+        return _repository(piece, manager(), route)
+    if mechanism == "packages":
+        return _packages(Packaged(piece, manager(), route), plan)
+    if mechanism == "unpack":
+        return _unpack(piece, plan)
+    if mechanism == "build":
+        from ._openmpi.work import work as openmpi_work
+
+        return openmpi_work(piece, plan)
+    if mechanism == "driver":
+        from ._driver.work import work as driver_work
+
+        return driver_work(piece, plan, route)
+    if mechanism == "frameworks":
+        from ._frameworks.work import work as frameworks_work
+
+        return frameworks_work(piece, plan, route)
+    from ._container.work import work as container_work
+
+    return container_work(piece, plan, route)
 
 
 def _unpack(piece: Mapping[str, Any], plan: Mapping[str, Any]) -> Work:

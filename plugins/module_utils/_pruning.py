@@ -14,7 +14,7 @@ from typing import Any
 from ._claims import used_by_others
 from ._processes import Process, running
 from ._steps import Step
-from ._store import RECORD, installs_in, read_record, workspace
+from ._store import RECORD, STAGING, installs_in, read_record, workspace
 
 
 def prune_steps(
@@ -59,6 +59,6 @@ def _parts(install: Path) -> tuple[Path, ...]:
 
 def _remove(install: Path) -> None:
     """Renamed first, so that a run that dies leaves no half of an install to go back to."""
-    with workspace(install.with_name(".staging")) as bin_:
-        for path in _parts(install):
+    with workspace(install.with_name(STAGING)) as bin_:
+        for path in reversed(_parts(install)):
             shutil.move(str(path), bin_)

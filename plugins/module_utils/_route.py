@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._bundle.reader import Bundle
 from ._packages.host import host_manager
 from ._packages.manager import Manager
 from ._packages.network import Network, redact
@@ -56,6 +55,8 @@ class Route:
             path.write_text(route["certificates"])
             network["ca_bundle"] = str(path)
         if bundle := route.get("bundle"):
+            from ._bundle.reader import Bundle
+
             web = Network.from_params(network).web(Path(module.tmpdir if route.get("certificates") else ""))
             network["bundle"] = Bundle(web, own.with_login(bundle["url"]), bundle["listings"], bundle["delivered"])
         mirrors = {old: own.with_login(new) for old, new in route.get("mirrors", {}).items()}

@@ -19,6 +19,7 @@ from ._records import load_record, record_text
 from ._steps import Kind, Step
 
 STORE = "gpufleet"
+STAGING, BUILDING = ".staging", ".gpufleet-build"
 RECORD = ".gpufleet-record.json"
 
 
@@ -86,7 +87,7 @@ def workspace(path: Path) -> Iterator[Path]:
 
 
 def _install(install: Path, about: Mapping[str, Any], fill: Callable[[Path], None]) -> None:
-    with workspace(install.with_name(".staging")) as staged:
+    with workspace(install.with_name(STAGING)) as staged:
         fill(staged)
         record = {**about, **_inventory(staged)}
         write_text(staged / RECORD, record_text(record))

@@ -36,7 +36,7 @@ def survey(
     for folder in folders:
         if not nearest_existing(folder).is_dir():
             raise GpufleetError(f"{nearest_existing(folder)} is a file, not a folder. Choose another gpufleet_prefix.")
-    stack = collect(prefixes=[prefix, link_dir])
+    stack = collect(prefixes=[prefix, link_dir], diagnose=False)
     return {
         "gpu_stack": stack,
         **{role: _BY_ROLE[role](options, stack) for role, options in (role_options or {}).items() if role in _BY_ROLE},

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -15,8 +16,9 @@ from ._files import is_writable, nearest_existing
 from ._mounts import why_unwritable
 from ._processes import some_of
 from ._pruning import prune_steps
+from ._scratch import remove
 from ._steps import Step
-from ._store import STORE, install_of
+from ._store import BUILDING, STAGING, STORE, install_of
 
 LOCAL_LINKS = "Set gpufleet_link_dir to a folder on each host's own disk, such as /usr/local."
 
@@ -73,6 +75,19 @@ class Upkeep:
 
     def note_steps(self, installs: Collection[Path]) -> list[Step]:
         return claim_steps(self.prefix, self.link_dir, installs, platform=self.platform)
+
+    def leftover_steps(self) -> list[Step]:
+        """To be taken under the prefix's lock, without which they may be another host's work in progress."""
+        paths = [self.store / name for name in (STAGING, BUILDING) if (self.store / name).exists()]
+        return [
+            Step(
+                f"remove {path}, which a run left unfinished",
+                functools.partial(remove, path),
+                kind="remove",
+                paths=(path,),
+            )
+            for path in paths
+        ]
 
     def prune_steps(self, keep: int, linked: Collection[Path], leaving: Collection[Path] = ()) -> list[Step]:
         """Links that people have made beside ours count as well."""

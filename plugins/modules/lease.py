@@ -31,6 +31,9 @@ options:
   ended:
     description: A run that is known to have died. The action plugin sets it.
     type: str
+  transfer_dir:
+    description: Where a run that has died may have left files. The action plugin sets it.
+    type: path
 extends_documentation_fragment:
   - gpufleet.cuda.attributes
   - gpufleet.cuda.attributes.internal
@@ -66,6 +69,7 @@ OPTIONS = {
     "seconds": {"type": "int", "default": 0},
     "holder": {"type": "dict"},
     "ended": {"type": "str"},
+    "transfer_dir": {"type": "path"},
 }
 
 
@@ -81,7 +85,8 @@ def main() -> None:
         elif module.check_mode:
             other = rival(folder, holder, ended=ended)
         else:
-            other = take(folder, holder, seconds=module.params["seconds"], ended=ended)
+            sent_to = Path(module.params["transfer_dir"]) if module.params["transfer_dir"] else None
+            other = take(folder, holder, seconds=module.params["seconds"], ended=ended, transfer_dir=sent_to)
     module.exit_json(changed=False, rival=other)
 
 

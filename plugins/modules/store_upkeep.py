@@ -89,7 +89,7 @@ def main() -> None:
             module.exit_json(changed=False, steps=[])
         pending = {
             "join": upkeep.join_steps,
-            "note": lambda: upkeep.note_steps(upkeep.linked()),
+            "note": lambda: upkeep.leftover_steps() + upkeep.note_steps(upkeep.linked()),
             "prune": lambda: upkeep.prune_steps(module.params["keep"], upkeep.linked()),
         }
         module.exit_json(**converge(module, pending[stage], lock=lock_path(upkeep.prefix)))

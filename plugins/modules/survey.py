@@ -31,13 +31,9 @@ options:
     description: The options of each role that looks at the host for itself. The action plugin sets it.
     type: dict
     default: {}
-  read:
-    description: An index or a file to read, in place of the survey. The action plugin sets it.
-    type: dict
 extends_documentation_fragment:
   - gpufleet.cuda.attributes.read_only
   - gpufleet.cuda.attributes.internal
-  - gpufleet.cuda.route
 author:
   - The gpufleet.cuda contributors (@gpufleet)
 """
@@ -52,8 +48,6 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._readings import read_on_host
-from ..module_utils._route import ROUTE_OPTIONS, Route
 from ..module_utils._steps import reporting_errors
 from ..module_utils._survey import survey
 
@@ -65,11 +59,8 @@ def main() -> None:
         "openmpi_prefix": {"type": "path"},
     }
     places.update(files={"type": "dict", "default": {}}, role_options={"type": "dict", "default": {}})
-    others = {"roles": {"type": "list", "elements": "str"}, "read": {"type": "dict"}, **ROUTE_OPTIONS}
-    module = AnsibleModule({**places, **others}, supports_check_mode=True)
+    module = AnsibleModule({**places, "roles": {"type": "list", "elements": "str"}}, supports_check_mode=True)
     with reporting_errors(module):
-        if module.params["read"]:
-            module.exit_json(changed=False, reading=read_on_host(module.params["read"], Route.of(module)))
         module.exit_json(changed=False, survey=survey(**{name: module.params[name] for name in places}))
 
 

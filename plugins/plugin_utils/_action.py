@@ -15,7 +15,9 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._errors import GpufleetError
+from ..module_utils._lease import task_file
 from ..module_utils._packages.network import redact
+from ._holder import this_run
 from ._model import File
 from ._progress import Progress
 from ._request import REQUEST_VARIABLES
@@ -148,7 +150,8 @@ class Action(ActionBase):
         """A path on the host that lasts until this task ends."""
         if self._connection._shell.tmpdir is None:
             self._make_tmp_path()
-        return str(self._connection._shell.join_path(self._connection._shell.tmpdir, name))
+        shell = self._connection._shell
+        return str(shell.join_path(shell.tmpdir, task_file(this_run(self.state), name)))
 
     def send(self, paths: Sequence[Path]) -> list[str]:
         """Where the host finds these files of the cache."""

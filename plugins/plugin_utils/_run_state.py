@@ -27,7 +27,7 @@ class RunState:
         return self.folder / topic / hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()[:32]
 
     def put(self, topic: str, key: str, value: Any) -> None:
-        with replacing(self.path(topic, key)) as draft:
+        with replacing(self.path(topic, key), sweeping=False) as draft:
             draft.write_text(json.dumps(value))
 
     def get(self, topic: str, key: str) -> Any:

@@ -34,7 +34,9 @@ SITE, BASELINE, FLOOR = ROOT / "site.yml", HERE / "baseline.yml", HERE / "floor.
 IMAGES["debian12-bench"] = Variant("debian12-build", apt="python3-apt xz-utils gpg")
 REAL_OPENMPI = "pool/main/o/openmpi/openmpi_5.0.7.orig.tar.xz"
 # What a host gains by an install, less what is its own or of no use to a rerun.
-_NOT_COPIED = re.compile(r"/(dev|proc|run|sys|tmp|root|home|usr/sbin/docker-init|etc/(ssh|sudoers\.d)|var/(log|cache|tmp))(/|$)")
+_NOT_COPIED = re.compile(
+    r"/(dev|proc|run|sys|tmp|root|home|usr/sbin/docker-init|etc/(ssh|sudoers\.d)|var/(log|cache|tmp))(/|$)"
+)
 
 
 class Bench:

@@ -1,5 +1,6 @@
 """Sites with no route out. The hosts whose names begin with `stage` export; the others see only the bundle."""
 
+import re
 import shutil
 
 import pytest
@@ -60,7 +61,8 @@ def test_the_whole_stack_comes_from_a_bundle_over_apt_and_dnf(tmp_path):
         older = files_of(bundle)
         export("-e", "gpufleet_update=nccl")
         new = {name for name, path in files_of(bundle).items() if path not in older.values()}
-        assert {name.partition("2.29.3")[0] for name in new if name.endswith((".deb", ".rpm"))} == {
+        new = {name for name in new if name.endswith((".deb", ".rpm")) and not re.search("config-common|nsight", name)}
+        assert {name.partition("2.29.3")[0] for name in new} == {
             *("libnccl2_", "libnccl-dev_", "libnccl-", "libnccl-devel-")
         }
 

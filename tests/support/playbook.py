@@ -33,8 +33,8 @@ class Run:
         return int(re.search(rf"^{host}\s+:.*\b{name}=(\d+)", self.output, re.MULTILINE)[1])
 
 
-def run_playbook(
-    inventory, *arguments, playbook=ROOT / "site.yml", variables=None, env=None, cwd=ROOT, ok=True, verify=False
+def start_playbook(
+    inventory, *arguments, playbook=ROOT / "site.yml", variables=None, env=None, cwd=ROOT, verify=False, output
 ):
     """Stand-in payloads cannot pass a verification, so it is off. With `verify`, the inventory decides."""
     command = [sys.executable, "-m", "ansible", "playbook", "-i", inventory, playbook, *arguments]
@@ -43,18 +43,22 @@ def run_playbook(
     if variables:
         command += ["-e", json.dumps(variables, default=str)]
     settings = {"ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
-    done = subprocess.run(
+    return subprocess.Popen(
         command,
         cwd=cwd,
         env={**os.environ, **settings, "ANSIBLE_NOCOLOR": "1", **(env or {})},
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
+        stdout=output,
         stderr=subprocess.STDOUT,
         text=True,
-        check=False,
     )
-    assert (done.returncode == 0) == ok, done.stdout
-    return Run(done.returncode, done.stdout)
+
+
+def run_playbook(inventory, *arguments, ok=True, **options):
+    with start_playbook(inventory, *arguments, output=subprocess.PIPE, **options) as run:
+        output = run.communicate()[0]
+    assert (run.returncode == 0) == ok, output
+    return Run(run.returncode, output)
 
 
 class LocalSite:

@@ -1,8 +1,11 @@
 """A web server on loopback that serves a folder, keeps a log, and can be told to misbehave."""
 
+import contextlib
 import functools
 import http.server
+import socket
 import threading
+import weakref
 
 
 class Server:
@@ -10,6 +13,7 @@ class Server:
         self.folder = folder
         self.requests = []  # (method, path, headers)
         self.faults = {}  # The end of a path, to a function that answers in the server's place.
+        self.connections = weakref.WeakSet()
         handler = functools.partial(_Handler, self, directory=str(folder))
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -22,6 +26,12 @@ class Server:
         self._server.shutdown()
         self._server.server_close()
 
+    def cut(self):
+        """End the connections that are open."""
+        for connection in list(self.connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
     def fetched(self, suffix=""):
         return [path for method, path, _headers in self.requests if method == "GET" and path.endswith(suffix)]
 
@@ -32,6 +42,7 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         super().__init__(*args, **kwargs)
 
     def send_head(self):
+        self.owner.connections.add(self.connection)
         self.owner.requests.append((self.command, self.path, dict(self.headers)))
         for suffix, fault in list(self.owner.faults.items()):
             if self.path.endswith(suffix):

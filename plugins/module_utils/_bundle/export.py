@@ -92,11 +92,11 @@ class Export:
         sets, unoffered = [required] if required.names() else [], []
         exact = [each for each in spare if each.packages]
         floating = [name for each in spare for name in each.floating]
-        changes: list[Change] = []
+        changes, blank = list[Change](), session.blank()
         for wanted in [*sets, *exact, Wanted(floating=tuple(dict.fromkeys(floating)))]:
             while wanted.names():
                 try:
-                    changes += session.blank().solve(wanted).changes
+                    changes += blank.solve(wanted).changes
                 except NotOfferedError as error:
                     if wanted is required:
                         raise GpufleetError("\n".join([str(error), *self.warnings])) from None

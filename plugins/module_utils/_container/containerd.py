@@ -8,7 +8,6 @@ Before 2.1, a file in conf.d would replace the user's whole CRI section, so the 
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import Any
 from .._errors import GpufleetError
 from .._files import write_text
 from .._process import run
+from .._scratch import scratch
 from .toml_lines import Key, settings, with_setting, without_edits
 
 _PLUGINS = {1: "cri", 2: "io.containerd.grpc.v1.cri", 3: "io.containerd.cri.v1.runtime"}  # By the file's version.
@@ -68,7 +68,7 @@ class Containerd:
 
     def _effective(self, text: str) -> dict[Key, str]:
         """All that containerd would run with, were this its file."""
-        with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
+        with scratch() as folder:
             for sibling in self.config.parent.glob("*"):  # For imports by a relative path.
                 if sibling != self.config:
                     Path(folder, sibling.name).symlink_to(sibling)

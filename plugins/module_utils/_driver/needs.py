@@ -6,16 +6,15 @@ from __future__ import annotations
 
 import functools
 import re
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from .._errors import GpufleetError
 from .._packages.manager import Assumed, Manager
 from .._packages.package_set import set_steps, simulate
 from .._packages.transaction import NotOfferedError, Wanted
 from .._route import Route
+from .._scratch import scratch
 from .._steps import Step
 from .kernels import has_headers, kernel_compiler
 from .machine import Driver, Machine
@@ -114,10 +113,10 @@ class Needs:
                 step.apply()
             return
         name = f"epel-release-latest-{self.machine.platform['version'].partition('.')[0]}.noarch.rpm"
-        with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
-            Path(folder, name).write_bytes(self.manager.fetch(self.route.to(f"{_EPEL}/{name}")))
+        with scratch() as folder:
+            (folder / name).write_bytes(self.manager.fetch(self.route.to(f"{_EPEL}/{name}")))
             self.manager.make_ready()
-            self.manager.install_file(Path(folder, name), "epel-release")
+            self.manager.install_file((folder / name), "epel-release")
 
 
 def _devel(kernel: str) -> tuple[str, str]:

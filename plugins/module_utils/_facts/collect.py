@@ -9,12 +9,10 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._errors import GpufleetError
 from . import nvidia_smi
-from .checks.registry import CHECKS
-from .checks.stack import Stack
 from .driver import describe_driver, loaded_module, no_driver
 from .findings import Finding, as_facts
 from .gpus import describe_gpus, on_the_bus
@@ -29,12 +27,18 @@ from .platform import platform_of
 from .toolkits import find_toolkits
 from .tree import Tree
 
+if TYPE_CHECKING:
+    from .checks.stack import Stack
+
 PROBE_SECONDS = 60.0
 T = TypeVar("T")
 
 
-def collect(root: str | None = None, prefixes: Sequence[str] = ()) -> dict[str, Any]:
-    """The facts of the running host, or of the tree at `root`. Only wrong arguments raise GpufleetError."""
+def collect(root: str | None = None, prefixes: Sequence[str] = (), *, diagnose: bool = True) -> dict[str, Any]:
+    """The facts of the running host, or of the tree at `root`. Only wrong arguments raise GpufleetError.
+
+    Without `diagnose`, the findings are only those of the probes themselves.
+    """
     if root is not None and not os.path.isdir(root):
         raise GpufleetError(f"root must be a directory, and {root} is not one.")
     for prefix in prefixes:
@@ -69,7 +73,9 @@ def collect(root: str | None = None, prefixes: Sequence[str] = ()) -> dict[str, 
         **{key: probe.result([]) for key, probe in components.items()},
     }
     # After a probe that failed, an empty fact would pass for a fault of the host.
-    if not any(finding.id == "probe-failed" for finding in findings):
+    if diagnose and not any(finding.id == "probe-failed" for finding in findings):
+        from .checks.registry import CHECKS
+
         checks = [_Probe(subject, findings, functools.partial(_run, check, host, facts)) for subject, check in CHECKS]
         for probe in checks:
             findings += probe.result([])

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from .._errors import GpufleetError
 from .._packages.network import Network, redact
 from .._process import indented, run
 from .._route import Route
+from .._scratch import scratch
 from .._web import trusting
 
 # With these, pip would count packages outside the environment as installed, or install there.
@@ -46,28 +46,26 @@ class Pip:
 
     def install(self, venv: Path, requirements: Sequence[str]) -> None:
         # Gigabytes pass through this folder, and /tmp is often in memory.
-        with tempfile.TemporaryDirectory(prefix=".gpufleet-pip-", dir=venv) as scratch:
+        with scratch(venv, ".gpufleet-pip-") as folder:
             options = ["--no-user"]
             if self.network.bundle:
-                self.network.bundle.place(
-                    self.network.bundle.wheels(requirements, _python_of(venv)), Path(scratch, "wheels")
-                )
-                options += ["--no-index", f"--find-links={scratch}/wheels"]
-            self._run(venv, ["install", *options], requirements, Path(scratch))
+                self.network.bundle.place(self.network.bundle.wheels(requirements, _python_of(venv)), folder / "wheels")
+                options += ["--no-index", f"--find-links={folder}/wheels"]
+            self._run(venv, ["install", *options], requirements, folder)
 
     @contextlib.contextmanager
     def gathering(self, interpreter: str, requirements: Sequence[str], parent: Path) -> Iterator[list[Path]]:
         """The wheels of these requirements and of all that they need. Those that have none are built."""
-        with tempfile.TemporaryDirectory(dir=parent) as scratch:
-            venv, wheels = Path(scratch, "venv"), Path(scratch, "wheels")
+        with scratch(parent) as folder:
+            venv, wheels = folder / "venv", folder / "wheels"
             make_venv(interpreter, venv)
-            self._run(venv, ["wheel", f"--wheel-dir={wheels}"], requirements, Path(scratch))
+            self._run(venv, ["wheel", f"--wheel-dir={wheels}"], requirements, folder)
             yield sorted(wheels.iterdir())
 
-    def _run(self, venv: Path, command: Sequence[str], requirements: Sequence[str], scratch: Path) -> None:
+    def _run(self, venv: Path, command: Sequence[str], requirements: Sequence[str], folder: Path) -> None:
         pip = [str(venv / "bin/python"), "-m", "pip"]
         options = ["--no-input", "--no-cache-dir", "--prefer-binary", "--progress-bar=off"]
-        result = run([*pip, *command, *options, "--", *requirements], env=self._environment(pip, scratch), cwd=scratch)
+        result = run([*pip, *command, *options, "--", *requirements], env=self._environment(pip, folder), cwd=folder)
         if result.ok:
             return
         conflict = result.out.partition("The conflict is caused by:")[2].partition("To fix this")[0]
@@ -82,10 +80,10 @@ class Pip:
             f"pip could not install {' '.join(requirements)}:\n{indented([line[:400] for line in lines[-12:]])}\n{fix}"
         )
 
-    def _environment(self, pip: list[str], scratch: Path) -> dict[str, str]:
+    def _environment(self, pip: list[str], folder: Path) -> dict[str, str]:
         """Addresses go here, since they may hold a password and every user can read a command line."""
         env = {name: value for name, value in self.network.environment().items() if name not in _MISLEADING}
-        env.update(TMPDIR=str(scratch), PYTHONUTF8="1", PIP_DISABLE_PIP_VERSION_CHECK="1")
+        env.update(TMPDIR=str(folder), PYTHONUTF8="1", PIP_DISABLE_PIP_VERSION_CHECK="1")
 
         def add(setting: str, values: list[str]) -> None:
             if values:
@@ -99,5 +97,5 @@ class Pip:
         plain = [url for url in (self.index, self.extra_index) if url.startswith("http://")]
         add("trusted-host", [urlsplit(redact(url)).netloc for url in plain])  # Or pip would ignore them.
         if self.certificates:
-            env["PIP_CERT"] = trusting(self.certificates, scratch / "ca.pem")
+            env["PIP_CERT"] = trusting(self.certificates, folder / "ca.pem")
         return env

@@ -16,7 +16,7 @@ from .._environment.stack import MPI_PUBLIC_LIBRARIES
 from .._files import write_link
 from .._links import link_steps
 from .._steps import Step
-from .._store import STORE, install_path, install_steps, workspace
+from .._store import BUILDING, STORE, install_path, install_steps, workspace
 from . import proof
 from .autotools import export_build, log_path
 from .build import Builder
@@ -94,7 +94,7 @@ class OpenMpi:
     def _build(self, source: Archive, staged: Path, warn: Callable[[str], None]) -> None:
         builder = Builder(self.options, Path(self.params["cuda"]), self.env, self.params["jobs"], self.log, warn)
         parent = Path(self.params["build_dir"] or self.path.parent)
-        with workspace(parent / ".gpufleet-build") as work:
+        with workspace(parent / BUILDING) as work:
             builder.build(source, work, staged)
         public = staged / MPI_PUBLIC_LIBRARIES
         public.mkdir(parents=True)

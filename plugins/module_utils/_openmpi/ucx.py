@@ -14,7 +14,7 @@ from .._errors import GpufleetError
 from .._links import link_steps
 from .._process import PLAIN_ENVIRONMENT, run
 from .._steps import Step
-from .._store import install_path, install_steps, workspace
+from .._store import BUILDING, install_path, install_steps, workspace
 from .autotools import export_build, log_path
 from .ucx_build import UcxBuild
 from .ucx_wheel import unpack_wheel
@@ -57,7 +57,7 @@ class Ucx:
         archive = Archive(Path(file["path"]), file["name"], file["sha256"])
         compiles = self.params["way"] == BUILD and not file["built"]
         if compiles:
-            with workspace(Path(self.params["build_dir"] or self.path.parent, ".gpufleet-build")) as work:
+            with workspace(Path(self.params["build_dir"] or self.path.parent, BUILDING)) as work:
                 UcxBuild(self.params).build(archive, work, staged, log_path(self.path))
         elif file["built"]:
             extract(archive, staged, below_top_folder)

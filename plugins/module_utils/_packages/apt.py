@@ -8,20 +8,22 @@ import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from .._errors import GpufleetError
 from .._process import run
 from .._steps import Step
 from . import apt_sources, dpkg
-from .apt_session import LISTS, AptSession
 from .edits import Edit, edit_steps
 from .locks import wait_for
 from .manager import Assumed, Manager, Session
-from .mirror import Mirror
 from .pins import Pins, apt_edit
 from .repository import Repository
 from .versions import compare_deb
+
+if TYPE_CHECKING:
+    from .mirror import Mirror
 
 _LOCKS = (
     "/var/lib/dpkg/lock-frontend",
@@ -83,10 +85,14 @@ class Apt(Manager):
         result = run(["dpkg", "--force-confnew", "--force-confmiss", "--install", path], env=self.network.environment())
         if not result.ok:
             raise GpufleetError(f"dpkg could not install {path}:\n{result.tail()}")
-        for index in LISTS.glob(f"_var_{package}_*"):  # apt would keep the former one's index if its date is later.
+        for index in apt_sources.LISTS.glob(
+            f"_var_{package}_*"
+        ):  # apt would keep the former one's index if its date is later.
             index.unlink()
 
     def _session(self, folder: Path, assumed: Assumed | None, mirror: Mirror | None) -> Session:
+        from .apt_session import AptSession
+
         return AptSession(
             folder, assumed, mirror, network=self.network, native=self._native, lock_timeout=self.lock_timeout
         )

@@ -8,7 +8,6 @@ import hashlib
 import os
 import posixpath
 import re
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from urllib.parse import unquote
 
 from .._errors import GpufleetError
 from .._process import Result, output_of
+from .._scratch import scratch
 from . import apt_sources
 from .mirror import Mirror, keyrings, word
 from .repository import Repository, place
@@ -116,10 +116,10 @@ class AptExport:
             if digest in self.outbox.known
         }
         if new := [file for file in paths if paths[file] not in entries]:
-            with tempfile.TemporaryDirectory(dir=self.outbox.folder) as folder:
+            with scratch(self.outbox.folder) as folder:
                 specs = ("=".join(unquote(file).split("_")[:2]) for file in new)
-                self._must("download", *specs, cwd=Path(folder))
-                entries.update({paths[file]: self.outbox.keep(Path(folder, file), file) for file in new})
+                self._must("download", *specs, cwd=folder)
+                entries.update({paths[file]: self.outbox.keep(folder / file, file) for file in new})
         return entries
 
     def _must(self, *arguments: str, cwd: Path | None = None) -> Result:

@@ -41,7 +41,6 @@ from .versions import compare_deb
 if TYPE_CHECKING:
     from .._bundle.files import Outbox
 
-LISTS = Path("/var/lib/apt/lists")
 _ARCHIVES = Path("/var/cache/apt/archives")
 _HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success", "AptCli::Hooks")
 _DEEPEST_DEPENDENCY = 8
@@ -60,7 +59,7 @@ class AptSession(Session):
         lock_timeout: int,
     ) -> None:
         self._folder, self._network, self._native = folder, network, native
-        self._mirror, self._is_blank = mirror, False
+        self._mirror, self._blank = mirror, list[str]()
         self._sources, self._preferences = apt_sources.read_sources(), read_preferences()
         settings = {"DPkg::Lock::Timeout": str(lock_timeout), "APT::Install-Recommends": "false"}
         settings.update({"APT::Get::AutomaticRemove": "false", "APT::Get::AllowUnauthenticated": "false"})
@@ -71,6 +70,8 @@ class AptSession(Session):
                 readable_text(Path(each)) or "" for each in ("/etc/ssl/certs/ca-certificates.crt", network.ca_bundle)
             )
             settings["Acquire::https::CaInfo"] = str(put(folder / "ca.pem", "\n".join(trusted), mode=0o644))
+        if mirror:  # Its indexes are laid out unpacked.
+            settings["Acquire::IndexTargets::deb::Packages::CompressionTypes"] = "uncompressed"
         if assumed is not None:
             settings.update(self._copy_state(assumed))
         elif mirror:
@@ -95,7 +96,7 @@ class AptSession(Session):
         settings = self._own_indexes()
         for name in ("cache/archives/partial", "log"):
             (folder / name).mkdir(parents=True)
-        for path in () if self._mirror else LISTS.glob("*_*"):
+        for path in () if self._mirror else apt_sources.LISTS.glob("*_*"):
             with contextlib.suppress(PermissionError, FileNotFoundError):
                 shutil.copy2(path, folder / "lists")
         return {
@@ -128,8 +129,7 @@ class AptSession(Session):
 
     def _run(self, program: str, *arguments: str, cwd: Path | None = None) -> Result:
         env = {**self._network.environment(), "NEEDRESTART_MODE": "l", "APT_LISTCHANGES_FRONTEND": "none"}
-        blank = [f"-oDir::State::status={put(self._folder / 'no-status', '')}"] if self._is_blank else []
-        result = run([program, "-c", self._config, *blank, *arguments], env=env, cwd=cwd)
+        result = run([program, "-c", self._config, *self._blank, *arguments], env=env, cwd=cwd)
         return Result(result.status, redact(result.out), redact(result.err))
 
     def refresh(self, only: Sequence[Repository] = ()) -> dict[str, str]:
@@ -151,7 +151,7 @@ class AptSession(Session):
         return failures
 
     def solve(self, wanted: Wanted) -> Transaction:
-        states = {} if self._is_blank else dpkg.read_states(self._native)
+        states = {} if self._blank else dpkg.read_states(self._native)
         self._check_offers(wanted, states)
         arguments = self._arguments(wanted, states)
         attempt = list(arguments)
@@ -200,7 +200,8 @@ class AptSession(Session):
 
     def blank(self) -> Session:
         session = copy.copy(self)
-        session._is_blank = True
+        status, cache = put(self._folder / "no-status", ""), self._folder / "blank.bin"
+        session._blank = [f"-oDir::State::status={status}", f"-oDir::Cache::pkgcache={cache}"]
         return session
 
     def export(

@@ -17,6 +17,7 @@ from .repository import Repository
 
 MAIN = Path("/etc/apt/sources.list")
 PARTS = Path("/etc/apt/sources.list.d")
+LISTS = Path("/var/lib/apt/lists")
 AUTH = Path("/etc/apt/auth.conf.d")
 # NVIDIA's cuda-keyring package lists its repository with this keyring. With any other, installing that package later
 # would give apt two values of Signed-By for one source, and it would read no source at all.

@@ -7,23 +7,25 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from .._errors import GpufleetError
 from .._process import run
 from .._steps import Step
 from . import dnf_repos
-from .dnf_session import DnfSession
 from .edits import Edit, backups_of, edit_steps, readable_text
 from .ini import Section, sections
 from .locks import wait_for
 from .manager import Assumed, Manager, Session, edited
-from .mirror import Mirror
 from .package_set import set_steps
 from .pins import LOCK_LIST, Pins, lock_list_edit, priority_edits
 from .repository import Repository
 from .transaction import Wanted
 from .versions import compare_rpm
+
+if TYPE_CHECKING:
+    from .mirror import Mirror
 
 _LOCKS = ("/var/lib/dnf/rpmdb_lock.pid", "/var/cache/dnf/metadata_lock.pid", "/var/cache/dnf/download_lock.pid")
 _RPM_LOCKS = ("/var/lib/rpm/.rpm.lock", "/usr/lib/sysimage/rpm/.rpm.lock")
@@ -98,6 +100,8 @@ class Dnf(Manager):
             raise GpufleetError(f"rpm could not install {path}:\n{result.tail()}")
 
     def _session(self, folder: Path, assumed: Assumed | None, mirror: Mirror | None) -> Session:
+        from .dnf_session import DnfSession
+
         return DnfSession(
             folder, assumed, mirror, network=self.network, release=self._release, installed=self.installed
         )

@@ -9,8 +9,6 @@ from typing import Any
 
 from .._errors import GpufleetError
 from .._facts.platform import host_platform
-from .apt import Apt
-from .dnf import Dnf
 from .manager import Manager
 from .network import Network
 
@@ -24,8 +22,12 @@ def host_manager(params: Mapping[str, Any] | None = None) -> Manager:
     timeout = params.get("lock_timeout")
     settings = platform, Network.from_params(params), LOCK_TIMEOUT if timeout is None else timeout
     if family & {"debian", "ubuntu"}:
+        from .apt import Apt
+
         return Apt(*settings)
     if family & {"rhel", "fedora", "centos"}:
+        from .dnf import Dnf
+
         return Dnf(*settings)
     raise GpufleetError(
         f"This host runs {platform['distribution'] or 'an unknown system'}, and packages are managed only on Ubuntu, "

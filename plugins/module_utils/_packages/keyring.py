@@ -7,7 +7,6 @@ from __future__ import annotations
 import functools
 import os
 import stat
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 from .._errors import GpufleetError
 from .._files import sha256_of
 from .._process import run
+from .._scratch import scratch
 from .._steps import Step
 from .edits import replace_file, replacing_step
 from .installer_file import read_installer
@@ -169,10 +169,9 @@ def _in_rpm(ending: str) -> list[str]:
 
 
 def _import(manager: Manager, key: Key) -> None:
-    with tempfile.NamedTemporaryFile(prefix="gpufleet-", suffix=".asc") as stream:
-        stream.write(key.armoured())
-        stream.flush()
-        _rpm(manager, "--import", stream.name)
+    with scratch() as folder:
+        (folder / "key.asc").write_bytes(key.armoured())
+        _rpm(manager, "--import", str(folder / "key.asc"))
 
 
 def _rpm(manager: Manager, *arguments: str) -> None:

@@ -6,17 +6,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from .._scratch import scratch
 from .._steps import Step
 from .edits import Edit
-from .index import Package
-from .mirror import Mirror
 from .network import Network
 from .openpgp import Key
 from .pins import Pins
@@ -25,6 +23,8 @@ from .transaction import Change, Transaction, Wanted
 
 if TYPE_CHECKING:
     from .._bundle.files import Outbox
+    from .index import Package
+    from .mirror import Mirror
 
 
 @dataclass(frozen=True)
@@ -122,12 +122,14 @@ class Manager(ABC):
     @contextlib.contextmanager
     def session(self, assumed: Assumed | None = None) -> Iterator[Session]:
         """On the host's own state, which needs root; or, with `assumed`, on a copy that any user can work on."""
+        from .mirror import Mirror
+
         bundle = self.network.bundle
         # A bundle's packages pass through this folder, and /tmp is often in memory.
-        with tempfile.TemporaryDirectory(prefix="gpufleet-", dir="/var/tmp" if bundle else None) as folder:
+        with scratch(Path("/var/tmp") if bundle else None) as folder:
             os.chmod(folder, 0o711)  # apt downloads as a user of its own.
-            mirror = Mirror.lay_out(bundle, Path(folder, "bundle")) if bundle else None
-            yield self._session(Path(folder), assumed, mirror)
+            mirror = Mirror.lay_out(bundle, folder / "bundle") if bundle else None
+            yield self._session(folder, assumed, mirror)
 
 
 def put(path: Path, data: str | bytes, *, mode: int = 0o600) -> Path:

@@ -7,7 +7,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 from .._errors import GpufleetError
 from .._process import PLAIN_ENVIRONMENT
+from .._scratch import scratch
 from .._web import Address, FetchError, Web, trusting
 
 if TYPE_CHECKING:
@@ -96,9 +96,9 @@ class Network:
         """The end of a sentence about a download."""
         return f" through the proxy {redact(self.proxy)}" if self.proxy else ""
 
-    def web(self, scratch: Path) -> Web:
-        """It works for as long as the folder `scratch` is there."""
-        trusted = trusting(Path(self.ca_bundle).read_text(), scratch / "trusted.pem") if self.ca_bundle else None
+    def web(self, folder: Path) -> Web:
+        """It works for as long as `folder` is there."""
+        trusted = trusting(Path(self.ca_bundle).read_text(), folder / "trusted.pem") if self.ca_bundle else None
         return Web(proxy=self.proxy or "", no_proxy=self.no_proxy, ca_path=trusted)
 
     def fetch(self, url: str, own_proxy: Callable[[str], str | None] = lambda url: None) -> bytes:
@@ -106,9 +106,9 @@ class Network:
         if self.bundle:
             return self.bundle.key(url)
         network = dataclasses.replace(self, proxy=self.proxy or own_proxy(url))
-        with tempfile.TemporaryDirectory(prefix="gpufleet-") as scratch:
+        with scratch() as folder:
             try:
-                web = dataclasses.replace(network.web(Path(scratch)), pauses=())
+                web = dataclasses.replace(network.web(folder), pauses=())
                 return web.read(Address(url, {"timeout": _TIMEOUT}))[1]
             except FetchError as error:
                 host = f".{urlsplit(url).hostname}"

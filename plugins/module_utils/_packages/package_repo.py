@@ -7,7 +7,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 from .._errors import GpufleetError
 from .._files import write_text
 from .._records import load_record, record_text
+from .._scratch import scratch
 from .._steps import Step
 from .edits import backups_of, edit_steps
 from .installer_file import InstallerContent, read_installer
@@ -105,19 +105,19 @@ def assuming(
 
     A new installer must be on the host, or come with its `content`.
     """
-    with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
+    with scratch() as folder:
         os.chmod(folder, 0o755)
-        keyed = tuple(_with_key(manager, each, Path(folder)) for each in repositories)
+        keyed = tuple(_with_key(manager, each, folder) for each in repositories)
         yield Assumed(keyed, tuple(map(Pins.from_params, pins)))
 
 
-def _with_key(manager: Manager, params: Mapping[str, Any], scratch: Path) -> tuple[Repository, Key]:
+def _with_key(manager: Manager, params: Mapping[str, Any], parent: Path) -> tuple[Repository, Key]:
     for repository in configured(manager, [params]):
         key = key_in(manager.keyring_of(repository), repository.fingerprint)
         return repository, key or load_key(manager, repository.key, repository.fingerprint)
     path, digest = Path(params.get("installer") or ""), normal_digest(params["checksum"])
     content = params.get("content") or checked_installer(manager, path, digest)
-    folder = scratch / content.package
+    folder = parent / content.package
     for name, data in content.files.items():
         put(folder / name, data, mode=0o644)
     repository = _local(manager, content.package, folder / content.key_file(), content.key().fingerprint)

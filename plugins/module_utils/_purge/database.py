@@ -7,7 +7,6 @@ from __future__ import annotations
 import functools
 import os
 import re
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from .._packages.apt_output import parse_simulation
 from .._packages.index import stanzas
 from .._packages.manager import Manager
 from .._process import run
+from .._scratch import scratch
 
 _APT_MARKS = Path("/var/lib/apt/extended_states")
 _DPKG_LISTS = Path("/var/lib/dpkg/info")
@@ -118,10 +118,10 @@ class Rpm(Database):
     def read(self) -> list[Installed]:
         layout = "%{NEVRA}\t%{NAME}\t%{EVR}\t[%{REQUIRENAME} ][%{RECOMMENDNAME} ]\t[%{PROVIDENAME} ][\t%{FILENAMES}]\n"
         rows = [line.split("\t") for line in self._output("rpm", "--query", "--all", "--qf", layout).split("\n")]
-        with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:  # Or dnf leaves its logs in /var/tmp.
+        with scratch() as folder:  # Or dnf leaves its logs in /var/tmp.
             own = [f"--setopt={name}={folder}" for name in ("logdir", "cachedir")]
             query = ["--quiet", "repoquery", "--installed", "--qf", "%{name} %{reason}"]
-            reasons = self._output(*_DNF, *own, *query, TMPDIR=folder)
+            reasons = self._output(*_DNF, *own, *query, TMPDIR=str(folder))
         automatic = set(re.findall(r"^(\S+) (?:weak-)?dependency$", reasons, re.MULTILINE))
         return [
             Installed(
