@@ -7,7 +7,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..module_utils._errors import GpufleetError
-from ..module_utils._lease import SYSTEM_FOLDER
+from ..module_utils._records import SYSTEM_FOLDER
 from ..module_utils._store import STORE
 from ..plugin_utils._action import Action
 from ..plugin_utils._purging import VARIABLES, format_listing, format_outcome, read_options

@@ -19,8 +19,6 @@ from ._mounts import naming_refusals
 from ._records import load_record, record_text
 from ._scratch import remove, sweep
 
-SYSTEM_FOLDER = Path("/var/lib/gpufleet")
-
 
 def host_file(folder: Path, kind: str) -> Path:
     """The folder may be on a shared file system."""

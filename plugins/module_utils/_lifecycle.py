@@ -14,11 +14,11 @@ from . import _slurm as slurm
 from ._claims import link_sharers, links_to_installs
 from ._errors import GpufleetError
 from ._facts.platform import host_platform
-from ._lease import SYSTEM_FOLDER, host_file, read_lease
+from ._lease import host_file, read_lease
 from ._links import Switch
 from ._platforms import platform_name
 from ._processes import some_of
-from ._records import load_record
+from ._records import SYSTEM_FOLDER, load_record
 from ._replaced import Replaced, refusal
 from ._steps import Step
 from ._store import STORE, install_of

@@ -13,6 +13,7 @@ from ._errors import GpufleetError
 from ._files import read_text
 
 FORMAT = 1
+SYSTEM_FOLDER = Path("/var/lib/gpufleet")
 
 
 def record_text(fields: Mapping[str, Any]) -> str:

@@ -27,7 +27,7 @@ _SECONDS.update(d=86400, day=86400)
 
 def read_policy(action: Action) -> dict[str, Any]:
     given = action.task_vars
-    variables = {name: action._templar.template(given[name]) for name in POLICY_VARIABLES if name in given}
+    variables = action.values_of(POLICY_VARIABLES)
     folders = [Path(str(folder)) for folder in (given.get("inventory_dir"), os.getcwd()) if folder]
     return policy_of(variables, upgrading="__gpufleet_upgrading" in given, folders=folders)
 

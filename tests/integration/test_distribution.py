@@ -55,7 +55,7 @@ def test_the_built_package_is_clean_and_runs(checkout, site):
     assert [member.name for member in members if not (member.isfile() or member.isdir())] == []
     assert [member.name for member in members if "/." in f"/{member.name}" or "__pycache__" in member.name] == []
     assert {member.name.split("/")[0] for member in members} == {
-        *("FILES.json", "MANIFEST.json", "LICENSE", "README.md", "changelogs", "docs"),
+        *("FILES.json", "MANIFEST.json", "LICENSE", "README.md", "CONTRIBUTING.md", "changelogs", "docs"),
         *("inventories", "meta", "playbooks", "plugins", "roles"),
     }
     galaxy("install", "--offline", package, cwd=site.folder)

@@ -9,10 +9,10 @@ from typing import Any
 
 from .._facts.driver import loaded_module
 from .._facts.tree import Tree
-from .._records import load_record
+from .._records import SYSTEM_FOLDER, load_record
 from .hardware import nouveau_holds_a_gpu
 
-RECORD = "/var/lib/gpufleet/driver.json"
+RECORD = str(SYSTEM_FOLDER / "driver.json")
 NEW_OPTIONS = "/run/gpufleet/new-module-options"  # An empty file, which a reboot takes away.
 OPTIONS_FILE = "/etc/modprobe.d/gpufleet-nvidia.conf"
 BLACKLIST_FILE = "/etc/modprobe.d/gpufleet-nouveau.conf"

@@ -13,7 +13,7 @@ from typing import Any
 
 from .._errors import GpufleetError
 from .._files import write_text
-from .._records import load_record, record_text
+from .._records import SYSTEM_FOLDER, load_record, record_text
 from .._scratch import scratch
 from .._steps import Step
 from .edits import backups_of, edit_steps
@@ -26,7 +26,7 @@ from .repository import Repository
 from .transaction import lack_of_space
 
 # Two installers of cuDNN 8 can have one name and version, so the package database cannot tell which one is there.
-_RECORDS = Path("/var/lib/gpufleet/installers")
+INSTALLER_RECORDS = SYSTEM_FOLDER / "installers"
 
 
 def repo_steps(manager: Manager, params: Mapping[str, Any]) -> list[Step]:
@@ -53,7 +53,7 @@ def installer_effects(manager: Manager, content: InstallerContent) -> list[Step]
         f"list the repository in {content.folder}",
         lambda: None,
         kind="write",
-        paths=(_RECORDS / f"{content.package}.json",),
+        paths=(INSTALLER_RECORDS / f"{content.package}.json",),
         # It brings an entry of its own, which stays if it is right. Over another build, its files are replaced.
         maybe=(*(path for entry in entries for path in (entry, backups_of(entry.with_name("*")))), content.folder),
         changes=((content.package, before, content.version),) if before != content.version else (),
@@ -71,7 +71,7 @@ def is_installer(params: Mapping[str, Any]) -> bool:
 def installed_repository(manager: Manager, params: Mapping[str, Any]) -> Repository | None:
     """The repository of the installer with this checksum, if it is set up. If so, its file is not needed."""
     digest = normal_digest(params["checksum"])
-    for path in _RECORDS.glob("*.json"):
+    for path in INSTALLER_RECORDS.glob("*.json"):
         record = load_record(path, ("sha256", "version", "key", "fingerprint"))
         if record and record["sha256"] == digest and key_in(Path(record["key"]), record["fingerprint"]):
             version = manager.installed().get(path.stem)
@@ -152,6 +152,6 @@ def _set_up(manager: Manager, path: Path, digest: str) -> None:
     manager.make_ready()
     manager.install_file(path.absolute(), content.package)
     record = {"sha256": digest, "version": content.version, "key": str(key), "fingerprint": fingerprint}
-    write_text(_RECORDS / f"{content.package}.json", record_text(record))
+    write_text(INSTALLER_RECORDS / f"{content.package}.json", record_text(record))
     for step in _configure(manager, _local(manager, content.package, key, fingerprint)):
         step.apply()

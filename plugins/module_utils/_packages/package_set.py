@@ -9,12 +9,11 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from .._errors import GpufleetError
 from .._files import write_text
 from .._process import indented
-from .._records import load_record, record_text
+from .._records import SYSTEM_FOLDER, load_record, record_text
 from .._steps import Step
 from .index import Package
 from .manager import Assumed, Manager, Session
@@ -23,7 +22,7 @@ from .repository import Repository, place
 from .transaction import MirrorError, StaleIndexError, Transaction, Wanted, judge, listing
 
 # The distribution's packages that we brought, which a purge may take away again.
-ADDED = Path("/var/lib/gpufleet/added-packages.json")
+ADDED = SYSTEM_FOLDER / "added-packages.json"
 _MID_UPDATE = re.compile(
     r"hash sum mismatch|unexpected size|checksum doesn't match|inconsistent server data", re.IGNORECASE
 )

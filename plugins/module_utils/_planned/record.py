@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._records import load_record, record_text
+from .._records import SYSTEM_FOLDER, load_record, record_text
 from .._steps import Step, file_steps
 
-RECORDS = Path("/var/lib/gpufleet/packages")
+RECORDS = SYSTEM_FOLDER / "packages"
 
 
 def read_package_record(name: str) -> dict[str, Any] | None:

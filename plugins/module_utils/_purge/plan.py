@@ -14,9 +14,9 @@ from pathlib import Path
 from .._claims import link_sharers
 from .._errors import GpufleetError
 from .._facts.collect import collect
-from .._lease import SYSTEM_FOLDER
 from .._packages.host import host_manager
 from .._packages.manager import Manager
+from .._records import SYSTEM_FOLDER
 from .._steps import Step
 from .._store import STORE
 from .._survey import is_system_prefix

@@ -16,6 +16,7 @@ from .._packages.ini import sections
 from .._packages.keyring import removal_steps
 from .._packages.manager import Manager
 from .._packages.openpgp import read_keys
+from .._packages.package_repo import INSTALLER_RECORDS
 from .._packages.repository import Repository
 from .._steps import Step
 from .package_names import is_installer
@@ -23,7 +24,6 @@ from .packages import Packages
 from .selection import CONTAINER
 from .sweep import Sweep, children, located
 
-_INSTALLER_RECORDS = Path("/var/lib/gpufleet/installers")
 _CUDA = re.compile(r"/compute/(?:cuda|machine-learning)/repos/")
 _CONTAINER = re.compile(r"/(?:libnvidia-container|nvidia-container-runtime|nvidia-docker)/")
 # The current keys of the apt repositories, those of RHEL 9, and the one retired in 2022.
@@ -67,7 +67,7 @@ def source_steps(sweep: Sweep, manager: Manager, packages: Packages) -> list[Ste
     steps = [step for each in sorted(fingerprints) for step in removal_steps(manager, each, None)]
     touched = {path for step in steps for path in step.paths}
     steps += sweep.remove([path for path in keyrings if path not in touched])
-    steps += sweep.remove([*own, *(_INSTALLER_RECORDS / f"{each.name}.json" for each in installers)])
+    steps += sweep.remove([*own, *(INSTALLER_RECORDS / f"{each.name}.json" for each in installers)])
     return steps + edit_steps(edit for edit in edits if located(edit.path) not in sweep.files)
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import GpufleetError
-from .._records import load_record, record_text
+from .._records import SYSTEM_FOLDER, load_record, record_text
 from .._steps import Step, file_steps
 from .outcome import CHECKS, overall
 
-SYSTEM_RECORD = Path("/var/lib/gpufleet/verification.json")
+SYSTEM_RECORD = SYSTEM_FOLDER / "verification.json"
 _FIELDS = ("name", "status", "reason", "time")
 
 

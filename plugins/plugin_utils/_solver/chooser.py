@@ -15,7 +15,7 @@ from .._rules import Option, cuda_of_build
 from .._versions import AUTO, Spec, Version
 from .preference import by_distance, by_preference, present
 from .shelf import Shelf
-from .values import Fault, Kind, Misfit, Outcome, Pick
+from .values import Fault, Kind, Misfit, Outcome, Pick, standing
 
 _ON_BY_DEFAULT = (DRIVER, TOOLKIT, *LIBRARIES, OPENMPI)
 Check = Callable[[Option, Sequence[Kind]], Sequence[Fault]]  # Against what is chosen already.
@@ -117,7 +117,7 @@ class Chooser:
             for option in options:
                 found = self._objections(option, kinds)
                 passed_over = found if passed_over is None else passed_over
-                faults = _standing(found) if waiving else found
+                faults = standing(found) if waiving else found
                 # Reading a local installer means downloading it, so that comes last.
                 if not faults and self.want.source != "local":
                     faults = self._release(option, kinds, {})[1]
@@ -150,8 +150,8 @@ class Chooser:
             release, lacks = replace(release, files={**release.files, **skipped}), []
         pick = replace(self._pick(release), locked=True)
         found = self._objections(option, pick.served) if option else []
-        standing = _standing(found) if self.terms.last_resort else found
-        faults = [replace(fault, locked=True) for fault in (*lacks, *standing)]
+        left = standing(found) if self.terms.last_resort else found
+        faults = [replace(fault, locked=True) for fault in (*lacks, *left)]
         if self.settled and self.terms.last_resort and any(fault.of_host for fault in faults):
             raise Misfit([fault for fault in faults if fault.of_host])
         pick = replace(pick, waived=tuple(found))
@@ -174,7 +174,7 @@ class Chooser:
 
     def _objections(self, option: Option, kinds: Sequence[Kind]) -> list[Fault]:
         own = [fault for kind in kinds for fault in self.terms.shelf.faults(self.want, option, kind)]
-        waivable = self.terms.last_resort and not _standing(own)
+        waivable = self.terms.last_resort and not standing(own)
         return own + list(self.check(option, kinds)) if waivable or not own else own
 
     def _release(
@@ -218,7 +218,3 @@ class Chooser:
     def _lack(self, kind: Kind, text: str, fix: str = "") -> Fault:
         roles = (self.want.role, TOOLKIT) if self.cuda else (self.want.role,)
         return Fault(kind, roles, "source", text, fix, waivable=False)
-
-
-def _standing(faults: Sequence[Fault]) -> list[Fault]:
-    return [fault for fault in faults if not (fault.waivable and fault.kind.host.allow_unsupported)]

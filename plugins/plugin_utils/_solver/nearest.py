@@ -34,18 +34,17 @@ def nearest(terms: Terms, wants: Sequence[Want]) -> Offer | None:
         role for role in roles if any(spec.number for want in wants if want.role == role for spec in want.specs)
     ]
 
-    def attempt(dropped: Collection[str], loose: Collection[str]) -> Outcome | None:
-        kept = [want for want in wants if not {want.role, want.owner} & set(dropped)]
+    def attempt(kept: Sequence[Want], loose: Collection[str]) -> Outcome | None:
         near = {want.role: want.specs for want in kept if want.role in loose}
         return _works(replace(terms, near=near), [_loosened(want) if want.role in loose else want for want in kept])
 
     # A source that lists nothing of its own knows only the release that was named, so loosening all may fail.
     for dropped in _subsets([role for role in roles if role != UCX]):
+        kept = [want for want in wants if not {want.role, want.owner} & set(dropped)]
         free = [role for role in numbered if role not in dropped]
-        hopeful = len(free) < 4 or attempt(dropped, free) or attempt(dropped, ())
+        hopeful = len(free) < 4 or attempt(kept, free) or attempt(kept, ())
         for loose in _subsets(free) if hopeful else ():
-            if outcome := attempt(dropped, loose):
-                kept = [want for want in wants if not {want.role, want.owner} & set(dropped)]
+            if outcome := attempt(kept, loose):
                 return _offer(terms, wants, kept, loose, outcome)
     return None
 

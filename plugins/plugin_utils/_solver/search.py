@@ -22,7 +22,7 @@ from .._rules import Option, cuda_of_build
 from .._versions import Range, Version
 from .chooser import Check, Chooser, Terms, Then
 from .drivers import Drivers, may_stay
-from .values import Fault, Kind, Misfit, Outcome, Pick
+from .values import Fault, Kind, Misfit, Outcome, Pick, standing
 
 Toolkits = Mapping[Kind, Version]  # The default toolkit of each host that will have one.
 _NEED_A_TOOLKIT = (*LIBRARIES, UCX, OPENMPI)
@@ -217,9 +217,7 @@ class _Search:
             demands.update({kind: max(cuda.major, demands.get(kind, 0)) for kind in pick.served} if cuda else {})
         outcome = self._drivers.choose(demands)
         waived = self._terms.last_resort
-        faults = [
-            each for each in outcome.faults if not (waived and each.waivable and each.kind.host.allow_unsupported)
-        ]
+        faults = standing(outcome.faults) if waived else outcome.faults
         if waived and any(fault.locked for fault in faults):
             raise Misfit([fault for fault in faults if fault.locked])
         return Outcome(outcome.picks, tuple(faults))

@@ -78,3 +78,8 @@ class Misfit(Exception):
     def __init__(self, faults: Sequence[Fault]) -> None:
         super().__init__(faults[0].text)
         self.faults = faults
+
+
+def standing(faults: Sequence[Fault]) -> list[Fault]:
+    """Those that gpufleet_allow_unsupported does not lift."""
+    return [fault for fault in faults if not (fault.waivable and fault.kind.host.allow_unsupported)]

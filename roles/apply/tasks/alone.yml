@@ -10,8 +10,13 @@
         - name: Make sure that the host can be changed
           ansible.builtin.import_tasks: begin.yml
 
-        - name: Take the steps
-          ansible.builtin.import_tasks: steps.yml
+        - name: Set up the repository
+          ansible.builtin.import_tasks: repository.yml
+          when: __gpufleet_plan['repository_role'] in __gpufleet_plan['apply']
+
+        - name: Take the steps of {{ __gpufleet_role }}
+          ansible.builtin.include_tasks: "{{ __gpufleet_piece['mechanism'] }}.yml"
+          when: __gpufleet_role in __gpufleet_plan['apply'] and __gpufleet_piece['mechanism'] != 'repository'
 
         - name: Set up the environment
           ansible.builtin.import_tasks: environment.yml

@@ -3,13 +3,12 @@
 - name: Apply the plan for one component
   tags: [always]
   block:
-    - name: Work out the plan, unless a playbook of ours has
+    - name: Work out the plan
       ansible.builtin.include_role:
         name: gpufleet.cuda.plan
       vars:
         __gpufleet_roles: ["{{ __gpufleet_role }}"]
-      when: __gpufleet_planned is undefined
 
     - name: Apply it to {{ __gpufleet_role }}
-      ansible.builtin.include_tasks: "{{ 'alone' if __gpufleet_planned is undefined else 'steps' }}.yml"
+      ansible.builtin.include_tasks: alone.yml
       when: __gpufleet_plan['apply'] | length > 0

@@ -1,0 +1,48 @@
+"""What a playbook may name. public-names.txt only ever gains lines."""
+
+import re
+import runpy
+from pathlib import Path
+
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._spelling import known_variables
+from support.playbook import ROOT
+
+PROMISED = set(Path(__file__).with_name("public-names.txt").read_text().splitlines())
+REFERENCE = runpy.run_path(str(ROOT / "scripts/reference"))
+
+
+def entries(kind, specs):
+    for name, spec in REFERENCE["flat"](specs):
+        yield f"{kind} {name}"
+        yield from (f"{kind} {name} = {choice}" for choice in spec.get("choices", ()))
+
+
+def public_names():
+    for role, spec in REFERENCE["roles"]().items():
+        yield f"role {role}"
+        yield from entries("variable", spec["options"])
+    for module, docs, returns in REFERENCE["modules"]():
+        yield f"module {module}"
+        yield from entries(f"option {module}", docs["options"])
+        yield from entries(f"return {module}", returns)
+    yield from (f"variable {name}" for name in known_variables() if name.startswith("gpufleet_"))
+    yield from (f"playbook {path.stem}" for path in ROOT.glob("playbooks/[!_]*.yml"))
+    yield from (f"script {name}" for name in ("run", "test") if (ROOT / "scripts" / name).exists())
+    tasks = "".join(path.read_text() for folder in ("playbooks", "roles") for path in (ROOT / folder).rglob("*.yml"))
+    yield from (f"tag {tag}" for tags in re.findall(r"tags: \[(.*)\]", tasks) for tag in tags.split(", "))
+    findings = re.findall(
+        r"^\| `([\w-]+)` \| (?:error|warning|info)", (ROOT / "docs/troubleshooting.md").read_text(), re.M
+    )
+    yield from (f"finding {name}" for name in findings)
+
+
+def test_no_public_name_has_gone():
+    assert sorted(PROMISED - set(public_names())) == []
+
+
+def test_a_new_public_name_is_added_to_the_list():
+    assert sorted(set(public_names()) - PROMISED) == []
+
+
+def test_the_reference_is_up_to_date():
+    assert (ROOT / "docs/reference.md").read_text() == REFERENCE["page"](), "Run scripts/reference."
