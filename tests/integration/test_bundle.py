@@ -17,6 +17,7 @@ from support.playbook import ROOT, snapshot
 
 pytestmark = [needs_lab, pytest.mark.slow]
 IMAGES["rhel9-compilers"] = Variant("rhel9", apt="gcc g++ make perl")
+FLOATING = re.compile("config-common|nsight")  # Toolkits share them, so no lock holds them.
 HAS_CUDA = "mpi_built_with_cuda_support:value:true"
 
 
@@ -61,7 +62,7 @@ def test_the_whole_stack_comes_from_a_bundle_over_apt_and_dnf(tmp_path):
         older = files_of(bundle)
         export("-e", "gpufleet_update=nccl")
         new = {name for name, path in files_of(bundle).items() if path not in older.values()}
-        new = {name for name in new if name.endswith((".deb", ".rpm")) and not re.search("config-common|nsight", name)}
+        new = {name for name in new if name.endswith((".deb", ".rpm")) and not FLOATING.search(name)}
         assert {name.partition("2.29.3")[0] for name in new} == {
             *("libnccl2_", "libnccl-dev_", "libnccl-", "libnccl-devel-")
         }
@@ -79,7 +80,8 @@ def test_the_whole_stack_comes_from_a_bundle_over_apt_and_dnf(tmp_path):
 
             run = site.run(f"{use}-deb,{use}-rpm", gpufleet_delivery="direct", **variables)
             assert (f"{use}-rpm: building" in run, "-deb: building" in run) == (use == "sent", False)
-            assert site.packages(f"{use}-deb") == online.packages("stage-deb")
+            differing = site.packages(f"{use}-deb").items() ^ online.packages("stage-deb").items()
+            assert [name for name, _version in differing if not FLOATING.search(name)] == []
             assert site.packages(f"{use}-rpm")["libnccl"].startswith("2.28.3")
             for host in (f"{use}-deb", f"{use}-rpm"):
                 assert HAS_CUDA in lab.ssh(host, "ompi_info").stdout

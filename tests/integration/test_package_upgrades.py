@@ -96,3 +96,26 @@ def test_families_stay_whole_until_the_inventory_moves_them(fleet):
         assert packages["libcudnn9-cuda-13"] == "9.14.0.64-1"
         assert versions_of(packages, "cudnn") == {"9.14.0.64-1"}
         assert versions_of(packages, "nvinfer", "parsers", "tensorrt") == {"10.13.3.9-1+cuda13.0"}
+
+
+def test_a_deleted_library_an_edited_pin_and_a_moved_link_are_repaired(tmp_path):
+    with Lab(tmp_path / "lab", [HostSpec("apt"), HostSpec("dnf", "rhel9")], nvidia=True) as lab:
+        fleet, wanted = Fleet(lab, tmp_path), {"cuda_toolkit_components": ["cudart"], "nccl_version": "2.28"}
+        pins = {"apt": "/etc/apt/preferences.d/gpufleet-nccl*", "dnf": "/etc/dnf/plugins/versionlock.list"}
+
+        def state(host):
+            return fleet.sh(
+                host, f"sort {pins[host]}; readlink -f /usr/local/cuda; find /usr -name 'libnccl.so*' | sort"
+            )
+
+        fleet.run(HOSTS, **wanted)
+        whole = {host: state(host) for host in pins}
+        for host in pins:
+            fleet.sh(host, f"find /usr -name 'libnccl.so.2.*' -delete; sed -i s/2.28.3/2.27.7/ {pins[host]}")
+            fleet.sh(host, "ln -sfn /opt /etc/alternatives/cuda")
+            assert state(host) != whole[host]
+        assert "would repair libnccl" in fleet.run(HOSTS, "--check", **wanted)
+        fleet.run(HOSTS, **wanted)
+        assert {host: state(host) for host in pins} == whole
+        again = fleet.run(HOSTS, **wanted)
+        assert [again.count("changed", host) for host in pins] == [0, 0]

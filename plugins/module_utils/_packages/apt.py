@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ from .._errors import GpufleetError
 from .._process import run
 from .._steps import Step
 from . import apt_sources, dpkg
-from .edits import Edit, edit_steps
+from .edits import Edit, edit_steps, readable_text
 from .locks import wait_for
 from .manager import Assumed, Manager, Session
 from .pins import Pins, apt_edit
@@ -45,6 +45,11 @@ class Apt(Manager):
 
     def installed(self) -> dict[str, str]:
         return {name: each.version for name, each in dpkg.read_states(self._native).items() if each.is_installed}
+
+    def files(self, names: Collection[str]) -> Iterator[tuple[str, str]]:
+        for name in names:
+            lists = (readable_text(dpkg.INFO / f"{name}{end}.list") for end in ("", f":{self._native}"))
+            yield from ((name, path) for text in lists for path in (text or "").splitlines())
 
     def owner(self, path: str) -> str | None:
         # dpkg knows a file by the name that its package gave, which may predate the merge of /lib into /usr/lib.

@@ -166,6 +166,8 @@ class AptSession(Session):
             attempt.append(min(in_the_way - set(attempt)))
             result = self._run("apt-get", "--simulate", *attempt)
         changes = parse_simulation(result.out)
+        for name in set(wanted.packages) - {each.name for each in changes} if wanted.again else ():
+            raise not_offered(name, wanted.packages[name], [])  # apt only remarks on it.
         if held := [each.name for each in changes if each.name in states and states[each.name].held]:
             raise _on_hold(held)
         transaction = self._transaction(changes, attempt, states)
@@ -216,6 +218,7 @@ class AptSession(Session):
             "install",
             "--yes",
             "--allow-downgrades",
+            *(["--reinstall"] if wanted.again else []),
             *(["--fix-broken"] if dpkg.unfinished(states) else []),
             *(f"{name}={version}" for name, version in wanted.packages.items()),
             *(name for name in wanted.floating if name not in installed),

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _LOCKS = ("/var/lib/dnf/rpmdb_lock.pid", "/var/cache/dnf/metadata_lock.pid", "/var/cache/dnf/download_lock.pid")
 _RPM_LOCKS = ("/var/lib/rpm/.rpm.lock", "/usr/lib/sysimage/rpm/.rpm.lock")
+_MAY_BE_ABSENT = 8 | 64  # The flags of %config(missingok) and %ghost.
 _LOCK_SETTINGS = Path("/etc/dnf/plugins/versionlock.conf")
 
 
@@ -52,6 +53,13 @@ class Dnf(Manager):
             raise GpufleetError(f"rpm cannot read its database:\n{result.tail(4)}\nTry: sudo rpm --rebuilddb")
         rows = (line.split() for line in result.out.splitlines())
         return {name: version for name, arch, version in rows if arch in (self.platform["architecture"], "noarch")}
+
+    def files(self, names: Collection[str]) -> Iterator[tuple[str, str]]:
+        layout = "[%{=NAME}\\t%{FILEFLAGS}\\t%{FILESTATES}\\t%{FILENAMES}\\n]"
+        lines = run(["rpm", "--query", "--queryformat", layout, *names]).out.splitlines() if names else []
+        for name, flags, state, path in (line.split("\t", 3) for line in lines if "\t" in line):
+            if state == "0" and not int(flags) & _MAY_BE_ABSENT:
+                yield name, path
 
     def owner(self, path: str) -> str | None:
         result = run(["rpm", "-qf", "--queryformat", "%{NAME}\\n", path])

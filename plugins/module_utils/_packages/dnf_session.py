@@ -132,7 +132,9 @@ class DnfSession(Session):
     def solve(self, wanted: Wanted) -> Transaction:
         floating, remove = self._request(wanted)
         locks = [line for line in map(str.strip, (self._locks or "").splitlines()) if line and line[0] != "#"]
-        answer = self._ask("solve", packages=dict(wanted.packages), floating=floating, remove=remove, locks=locks)
+        answer = self._ask(
+            "solve", packages=dict(wanted.packages), floating=floating, remove=remove, locks=locks, again=wanted.again
+        )
         transaction = read_solution(answer, self._excluding_files)
         return self._mirror.sized(transaction) if self._mirror else transaction
 
@@ -152,7 +154,8 @@ class DnfSession(Session):
             commands.append(["module", "reset", *(stream.partition(":")[0] for stream in transaction.streams)])
             commands.append(["module", "enable", *transaction.streams])
         if specs := [*(f"{name}-{version}" for name, version in wanted.packages.items()), *floating]:
-            commands.append(["install", *(["--allowerasing"] if transaction.removals() else []), *specs])
+            verb = "reinstall" if wanted.again else "install"
+            commands.append([verb, *(["--allowerasing"] if transaction.removals() else []), *specs])
         if remove:
             commands.append(["remove", *remove])
         # The indexes must stay those that the simulation saw.

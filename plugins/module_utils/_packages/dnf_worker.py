@@ -94,7 +94,12 @@ class _Worker:
         installed = self.base.sack.query().installed()
         for name, version in [*self.request["packages"].items(), *((name, None) for name in self.request["floating"])]:
             self._check_offer(name, version, locked)
-            self.base.install(f"{name}-{version}" if version else name)
+            if not self.request["again"]:
+                self.base.install(f"{name}-{version}" if version else name)
+            elif all(each.installed for each in self._matching(name, version)):
+                raise _Refusal({"missing": {"name": name, "version": version, "offered": []}})
+            else:
+                self.base.reinstall(f"{name}-{version}")
         for name in self.request["remove"]:
             self.base.remove(name)
         try:

@@ -14,6 +14,7 @@ from .._process import run
 from .edits import readable_text
 
 STATUS = Path("/var/lib/dpkg/status")
+INFO = Path("/var/lib/dpkg/info")
 JOURNAL = Path("/var/lib/dpkg/updates")
 KEEP_EDITED_FILES = ("--force-confdef", "--force-confold")
 _FIELD = re.compile(r"^(Package|Status|Version|Architecture|Installed-Size): *(.*)$", re.MULTILINE)

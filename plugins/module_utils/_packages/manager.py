@@ -7,7 +7,7 @@ from __future__ import annotations
 import contextlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -83,6 +83,10 @@ class Manager(ABC):
     @abstractmethod
     def installed(self) -> dict[str, str]:
         """Versions by name. Needs no root and no network."""
+
+    @abstractmethod
+    def files(self, names: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Each of these installed packages with each path that it has put on the host."""
 
     @abstractmethod
     def owner(self, path: str) -> str | None: ...

@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .._errors import GpufleetError
 from .._files import write_text
@@ -26,6 +28,8 @@ ADDED = SYSTEM_FOLDER / "added-packages.json"
 _MID_UPDATE = re.compile(
     r"hash sum mismatch|unexpected size|checksum doesn't match|inconsistent server data", re.IGNORECASE
 )
+# Programs, shared libraries and headers. People delete static libraries and documentation on purpose.
+_NEEDED_FILE = re.compile(r"^(?!/usr/share/|/etc/).*(/bin/[^/]+|/lib[^/]*\.so[.\d]*|\.h)$")
 _PASSING = re.compile(r"\b(?:404|50[234])\b")
 
 
@@ -65,6 +69,28 @@ def set_steps(
 
     asked = (*(f"{name}={version}" for name, version in wanted.packages.items()), *wanted.floating)
     return [Step(description, apply, kind="packages", maybe=(ADDED,) * bool(wanted.floating), packages=asked)]
+
+
+def repair_steps(
+    manager: Manager, installed: Mapping[str, str], repositories: Callable[[], Sequence[Repository]]
+) -> list[Step]:
+    """The step, if one is needed, that brings back what was deleted of these packages. The database cannot tell."""
+    files = manager.files(list(installed))
+    lost = [(name, path) for name, path in files if _NEEDED_FILE.search(path) and _is_missing(path)]
+    if not lost:
+        return []
+    wanted = Wanted({name: installed[name] for name, _path in lost}, again=True)
+    description = f"repair {listing(wanted.names())}: {listing([path for _name, path in lost], 1)} missing"
+    paths = tuple(Path(path) for _name, path in lost)
+    return [Step(description, lambda: _install(manager, wanted, repositories(), Retries()), kind="repair", paths=paths)]
+
+
+def _is_missing(path: str) -> bool:
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return error.errno == errno.ENOENT
+    return False
 
 
 def simulate(manager: Manager, wanted: Wanted, assumed: Assumed, retries: Retries | None = None) -> Outcome:

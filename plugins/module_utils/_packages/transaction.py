@@ -39,13 +39,16 @@ class Wanted:
     remove: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
     replaceable: tuple[str, ...] = ()
+    again: bool = False  # The `packages` are installed, and are to be unpacked once more.
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Wanted:
         packages = checked_versions(params.get("packages") or {})
         floating = tuple(name for name in checked_names(params.get("floating") or ()) if name not in packages)
-        globs = (checked_names(params.get(key) or (), globs=True) for key in ("remove", "forbid", "replaceable"))
-        return cls(packages, floating, *globs)
+        remove, forbid, replaceable = (
+            checked_names(params.get(key) or (), globs=True) for key in ("remove", "forbid", "replaceable")
+        )
+        return cls(packages, floating, remove, forbid, replaceable)
 
     @classmethod
     def together(cls, wanted: Sequence[Wanted], others: Sequence[str]) -> Wanted:

@@ -14,7 +14,7 @@ from .._errors import GpufleetError
 from .._host_compiler import compiler_steps
 from .._packages.manager import Manager
 from .._packages.package_repo import configured, installed_repository, repo_steps
-from .._packages.package_set import ADDED, Outcome, set_steps
+from .._packages.package_set import ADDED, Outcome, repair_steps, set_steps
 from .._packages.pins import Pins
 from .._packages.transaction import NotOfferedError, Wanted, listing
 from .._packages.versions import split_version
@@ -80,6 +80,7 @@ class Packaged:
         steps = [step for file in files for step in repo_steps(self.manager, _installer(file))]
         steps += clearing_steps(self.piece, self.manager, adopt=adopt)
         steps += [step for pins in self.pins for step in self.manager.pin_steps(Pins.from_params(pins))]
+        steps += repair_steps(self.manager, self._staying(), lambda: configured(self.manager, self.repositories))
         if self.changes:
             what = " and ".join(f"{self.piece['title']} {release['version']}" for release in self.piece["releases"])
             description = f"install {what} from packages: {listing(self.changes)}"
@@ -99,6 +100,12 @@ class Packaged:
                     f"The distribution's {name} is {versions[name]} here, and the lock holds {upstream}. "
                     "Upgrade the host, and run with -e gpufleet_update=true."
                 )
+
+    def _staying(self) -> dict[str, str]:
+        """The wanted packages that are there at the right version."""
+        versions = {**{name: self._installed.get(name, "") for name in self.wanted.floating}, **self.wanted.packages}
+        there = {name: self._installed[name] for name in versions if name in self._installed}
+        return {name: version for name, version in there.items() if not self.manager.compare(version, versions[name])}
 
     def _install(self, warn: Callable[[str], object]) -> None:
         outcomes: list[Outcome] = []

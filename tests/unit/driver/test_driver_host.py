@@ -61,6 +61,9 @@ class Node(HostTree):
     def installed(self):
         return dict(self.packages)
 
+    def files(self, names):
+        return []
+
     def owner(self, path):
         return None
 
