@@ -21,13 +21,14 @@ SEED = os.environ.get("GPUFLEET_TEST_SEED", "1")
 WHEELS = {"cudnn_source": "wheel", "cudnn_version": ("9.14", "9.15")}
 BUILDS = {"openmpi_cuda_aware_version": ("5.0.98", "5.0.99")}
 PACKAGES = {"nccl_version": ("2.27.7", "2.28.3")}
+LAST = "rename /var/lib/dpkg/updates/"  # At the last of these all is installed, and dpkg has yet to tidy up.
 # For each phase: what changes, who meets the fault, and parts of the paths at which to stop.
 PHASES = {
     "download": (WHEELS, "controller", ["/cache/v1/files/"]),
     "lock": (WHEELS, "controller", ["/inventory/"]),
     "unpack": (WHEELS, "host", ["/gpufleet/.staging", "/usr/local/", "/gpufleet-", "/var/lib/gpufleet"]),
     "build": (BUILDS, "host", ["/.gpufleet-build", "/gpufleet/.staging", "/usr/local/"]),
-    "packages": (PACKAGES, "host", ["/var/lib/dpkg/", "libnccl", "/etc/apt/", "/var/lib/gpufleet"]),
+    "packages": (PACKAGES, "host", ["/var/lib/dpkg/", "libnccl", "/etc/apt/", "/var/lib/gpufleet", LAST]),
 }
 POINTS = {"download": 6, "lock": 6, "unpack": 14, "build": 12, "packages": 14}
 # Ansible's own folders are left out, but not the files that we send there. apt's indexes and logs are apt's.
@@ -55,6 +56,7 @@ class Site:
         # So that each run has to download, to build and to write the lock.
         shutil.rmtree(self.variables["gpufleet_cache"], ignore_errors=True)
         self.variables["gpufleet_lock"].write_text("")
+        self.lab.root("node", "rm -f /var/cache/apt/archives/*.deb")
 
     def start(self):
         env = {"LD_PRELOAD": str(self.wires["controller"].library), "ANSIBLE_LOCAL_TEMP": str(self.lab.directory)}
@@ -134,7 +136,8 @@ def test_the_old_stack_still_works_and_the_next_run_ends_as_an_undisturbed_one(s
     faults = [KILL, FILL] if phase == "lock" else FAULTS
     for point in range(POINTS[phase]):
         side, fault, place = 1 - point % 2, faults[point % len(faults)], places[point // len(faults) % len(places)]
-        number = chance.randint(1, sum(place in call for call in calls[side]))
+        count = sum(place in call for call in calls[side])
+        number = count if place == LAST else chance.randint(1, count)
         site.request(changing, side)
         with wire.armed(place, number):
             run = site.start()

@@ -81,6 +81,9 @@ class Apt(Manager):
     def leftovers(self) -> list[str]:
         return apt_sources.rejected_leftovers(apt_sources.read_sources(), self.platform)
 
+    def is_interrupted(self) -> bool:
+        return dpkg.is_interrupted(self._native)
+
     def make_ready(self) -> None:
         wait_for([Path(lock) for lock in _LOCKS], timeout=self.lock_timeout)
         dpkg.finish_interrupted(self._native, self.network.environment())

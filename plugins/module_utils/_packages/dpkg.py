@@ -52,8 +52,12 @@ def unfinished(states: Mapping[str, State]) -> list[str]:
     )
 
 
+def is_interrupted(native: str) -> bool:
+    return bool(_journal() or unfinished(read_states(native)))
+
+
 def finish_interrupted(native: str, env: Mapping[str, str]) -> None:
-    if not _journal() and not unfinished(read_states(native)):
+    if not is_interrupted(native):
         return
     result = run(["dpkg", *KEEP_EDITED_FILES, "--configure", "--pending"], env=env)
     # A package that only lacks its dependencies, or must be unpacked again, is left to apt.

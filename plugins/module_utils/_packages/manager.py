@@ -108,6 +108,9 @@ class Manager(ABC):
         """Warnings about other entries that will break the package manager."""
         return []
 
+    def is_interrupted(self) -> bool:
+        return False
+
     @abstractmethod
     def make_ready(self) -> None:
         """Wait for the locks, and finish what an interrupted run left. Changes the host."""

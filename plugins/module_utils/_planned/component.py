@@ -80,6 +80,9 @@ class Packaged:
         steps = [step for file in files for step in repo_steps(self.manager, _installer(file))]
         steps += clearing_steps(self.piece, self.manager, adopt=adopt)
         steps += [step for pins in self.pins for step in self.manager.pin_steps(Pins.from_params(pins))]
+        records = [step for release in self.piece["releases"] for step in record_steps(release, link_dir)]
+        if records and not self.changes and self.manager.is_interrupted():  # As a run that died near its end leaves it.
+            steps.append(Step("finish an interrupted install", self.manager.make_ready, kind="packages"))
         steps += repair_steps(self.manager, self._staying(), lambda: configured(self.manager, self.repositories))
         if self.changes:
             what = " and ".join(f"{self.piece['title']} {release['version']}" for release in self.piece["releases"])
@@ -90,7 +93,7 @@ class Packaged:
             steps += compiler_steps(Path(release["root"]), release.get("gcc"))
         if root := self.piece["releases"][0]["root"]:
             steps += default_toolkit_steps(Path(root))
-        return steps + [step for release in self.piece["releases"] for step in record_steps(release, link_dir)]
+        return steps + records
 
     def check_floating(self, versions: Mapping[str, str]) -> None:
         """A distribution keeps no old revisions, so only the release is locked, and nothing is pinned."""

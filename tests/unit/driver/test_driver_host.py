@@ -61,6 +61,9 @@ class Node(HostTree):
     def installed(self):
         return dict(self.packages)
 
+    def is_interrupted(self):
+        return False
+
     def files(self, names):
         return []
 
