@@ -33,7 +33,7 @@
     - name: Install the CUDA toolkit
       ansible.builtin.include_role:
         name: gpufleet.cuda.apply
-        tasks_from: "{{ __gpufleet_plan['roles']['cuda_toolkit']['mechanism'] }}"
+        tasks_from: library
       vars:
         __gpufleet_role: cuda_toolkit
       when: "'cuda_toolkit' in __gpufleet_plan['apply']"
@@ -42,7 +42,7 @@
     - name: Install cuDNN
       ansible.builtin.include_role:
         name: gpufleet.cuda.apply
-        tasks_from: "{{ __gpufleet_plan['roles']['cudnn']['mechanism'] }}"
+        tasks_from: library
       vars:
         __gpufleet_role: cudnn
       when: "'cudnn' in __gpufleet_plan['apply']"
@@ -51,7 +51,7 @@
     - name: Install TensorRT
       ansible.builtin.include_role:
         name: gpufleet.cuda.apply
-        tasks_from: "{{ __gpufleet_plan['roles']['tensorrt']['mechanism'] }}"
+        tasks_from: library
       vars:
         __gpufleet_role: tensorrt
       when: "'tensorrt' in __gpufleet_plan['apply']"
@@ -60,7 +60,7 @@
     - name: Install NCCL
       ansible.builtin.include_role:
         name: gpufleet.cuda.apply
-        tasks_from: "{{ __gpufleet_plan['roles']['nccl']['mechanism'] }}"
+        tasks_from: library
       vars:
         __gpufleet_role: nccl
       when: "'nccl' in __gpufleet_plan['apply']"

@@ -123,7 +123,7 @@ def test_a_users_own_tasks_and_a_failure_within_a_batch(site, index):
     assert "c: failed, and stays drained. [Errno 17] File exists" in stopped
     assert (having("{}/cuda"), having("{}.drained"), having("{}")) == (["a", "b"], ["b", "c"], ["a", "b", "c"])
 
-    (site.folder / "c/gpufleet/.staging").unlink()
+    # That run has also swept away what was in the way.
     mended = run_playbook(site.inventory, playbook=UPGRADE)
     assert "canary: c then: d" in mended
     assert (having("{}/cuda"), having("{}.drained")) == (names, ["b"])
