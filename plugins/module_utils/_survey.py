@@ -30,13 +30,14 @@ def survey(
     openmpi_prefix: str,
     files: Mapping[str, str] | None = None,
     role_options: Mapping[str, Any] | None = None,
+    diagnose: bool = False,
 ) -> dict[str, Any]:
     default_toolkit = Path(link_dir, "cuda")
     folders = [Path(prefix), Path(link_dir), Path(openmpi_prefix).parent]
     for folder in folders:
         if not nearest_existing(folder).is_dir():
             raise GpufleetError(f"{nearest_existing(folder)} is a file, not a folder. Choose another gpufleet_prefix.")
-    stack = collect(prefixes=[prefix, link_dir], diagnose=False)
+    stack = collect(prefixes=[prefix, link_dir], diagnose=diagnose)
     return {
         "gpu_stack": stack,
         **{role: _BY_ROLE[role](options, stack) for role, options in (role_options or {}).items() if role in _BY_ROLE},

@@ -54,7 +54,9 @@ def main() -> None:
     prefix, link_dir, driver = (module.params[name] for name in OPTIONS)
     with reporting_errors(module):
         roles = {"nvidia_driver": driver} if driver else {}
-        seen = survey(prefix=prefix, link_dir=link_dir, openmpi_prefix=f"{link_dir}/openmpi", role_options=roles)
+        seen = survey(
+            prefix=prefix, link_dir=link_dir, openmpi_prefix=f"{link_dir}/openmpi", role_options=roles, diagnose=True
+        )
         module.exit_json(changed=False, seen=seen, verification=last_verification())
 
 
