@@ -74,7 +74,7 @@ def _clear_up_after(holder: Mapping[str, Any], transfer_dir: Path | None) -> Non
     """A run that dies leaves what it has sent, which may be gigabytes."""
     for path in list(transfer_dir.glob(f"ansible-tmp-*/{task_file(holder, '*')}")) if transfer_dir else ():
         remove(path.parent)
-    for temporary in {tempfile.gettempdir(), "/var/tmp"}:
+    for temporary in (tempfile.gettempdir(), "/var/tmp"):
         sweep(Path(temporary))
 
 

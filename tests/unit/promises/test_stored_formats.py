@@ -46,11 +46,11 @@ def supplier(one, **variables):
 
 
 def test_the_lock_still_answers_the_same_variables_and_is_written_back_whole(one):
-    lock = read_lock(one / "lock.yml")
+    lock = read_lock(one / "lock")
     release = lock[request_key(WANTS), "cudnn", "cuda13"]
     assert (str(release.version), release.files[DEBIAN.name][0].address) == ("9.14.0.64", "nvidia-cudnn-cu13")
     assert lock[request_key(WANTS), "nvidia_driver", "open or proprietary"].build == "open"
-    assert dump_lock(lock) == (one / "lock.yml").read_text()
+    assert dump_lock(lock) == (one / "lock").read_text()
 
 
 def test_the_cache_still_has_its_build(one):
