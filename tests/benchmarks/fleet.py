@@ -135,7 +135,7 @@ def scale():
 
 def first():
     """Each row has bare hosts and an empty cache."""
-    with bench_of(8 * 3 + 3) as bench:
+    with bench_of(19) as bench:
         wheels, rows, unused = bench.from_wheels(), {}, iter(bench.hosts)
         bundle = {"gpufleet_bundle": f"{bench.lab.shared_url}/bundle"}
 

@@ -116,7 +116,9 @@ def _read(path):
 
 
 def _descendants(pid):
-    lists = (_read(path) for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    lists = []
+    with contextlib.suppress(OSError):
+        lists = [_read(path) for path in Path(f"/proc/{pid}/task").glob("*/children")]
     return [pid, *(each for children in lists for child in children.split() for each in _descendants(child))]
 
 
