@@ -47,6 +47,10 @@ announcement:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._loading import load_quickly
+
+load_quickly()
+
 from ..module_utils._packages.installer_file import InstallerContent
 from ..module_utils._preflight import preflight
 from ..module_utils._route import ROUTE_OPTIONS, Route

@@ -48,6 +48,10 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._loading import load_quickly
+
+load_quickly()
+
 from ..module_utils._steps import reporting_errors
 from ..module_utils._survey import survey
 

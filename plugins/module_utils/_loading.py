@@ -1,0 +1,16 @@
+# Copyright: the gpufleet.cuda contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""On a converged host, loading a module takes longer than its work."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import zipimport
+
+
+def load_quickly() -> None:
+    """Call it before the other imports. Ansible sends them in a zip file, of which Python compiles each file twice."""
+    if compile_source := getattr(zipimport, "_compile_source", None):
+        vars(zipimport)["_compile_source"] = functools.lru_cache(maxsize=2)(compile_source)
+    gc.set_threshold(50_000)
