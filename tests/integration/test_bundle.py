@@ -9,11 +9,11 @@ import yaml
 from lab import HostSpec, Lab, wsl_host
 from lab.images import IMAGES, Variant
 from lab.nvidia import Package
-from support import driver_hosts, frameworks, wheels
+from support import driver_hosts, frameworks
 from support.bundles import EXPORT, file_of, files_of, one_byte_changed
 from support.fleet import Fleet, needs_lab
 from support.openmpi_stand_in import write_source
-from support.playbook import ROOT, snapshot
+from support.playbook import snapshot
 
 pytestmark = [needs_lab, pytest.mark.slow]
 IMAGES["rhel9-compilers"] = Variant("rhel9", apt="gcc g++ make perl")
@@ -95,18 +95,11 @@ def test_the_whole_stack_comes_from_a_bundle_over_apt_and_dnf(tmp_path):
 
 
 def test_local_installers_a_framework_and_the_driver_travel_too(tmp_path):
-    example = yaml.safe_load((ROOT / "inventories/wsl-tensorrt/hosts.yml").read_text())["gpu_nodes"]["vars"]
     hosts = [wsl_host("stage-laptop"), wsl_host("laptop")]
     hosts += [HostSpec(name, "ubuntu2204-dkms") for name in ("stage-server", "server")]
     with Lab(tmp_path / "lab", hosts, nvidia=True) as lab:
-        online, index, bundle = Fleet(lab, tmp_path), wheels.Index(lab.files), tmp_path / "usb stick"
-        frameworks.add_stand_ins(index)
-        for project in ("scikit-learn", "matplotlib"):
-            frameworks.add_project(index, project, "1.0")
-        for pattern in ("cudnn-local-repo-ubuntu2204-8.6*", "nv-tensorrt-local-repo-*8.6.1*"):
-            installer = lab.nvidia.file(pattern)
-            online.put("stage-laptop", f"/mnt/c/Users/Your Name/Downloads/{installer.name}", installer)
-        laptop = {"cudnn_version": "auto", "tensorrt_version": "auto", **example}
+        online, bundle = Fleet(lab, tmp_path), tmp_path / "usb stick"
+        laptop = frameworks.wsl_example(online, "stage-laptop")
         server = {"cuda_toolkit_version": "none", "nvidia_driver_force": True, "nvidia_driver_version": "580"}
         by_host = {"stage-laptop": laptop, "laptop": laptop, "stage-server": server, "server": server}
         variables = {"by_host": by_host, "gpufleet_bundle": bundle, "gpufleet_wheel_index": f"{lab.shared_url}/simple"}

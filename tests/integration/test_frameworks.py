@@ -9,13 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._frameworks import probe
 from lab import HostSpec, Lab, wsl_host
 from support import frameworks, wheels
 from support.fleet import Fleet, needs_lab
-from support.playbook import ROOT, LocalSite, leaving_out
+from support.playbook import LocalSite, leaving_out
 
 pytestmark = pytest.mark.slow
 
@@ -31,18 +30,10 @@ def seen_by(lab, host, venv, before=""):
 
 @needs_lab
 def test_the_example_for_wsl_gives_the_login_user_tensorflow_and_tensorrt(tmp_path):
-    example = yaml.safe_load((ROOT / "inventories/wsl-tensorrt/hosts.yml").read_text())["gpu_nodes"]["vars"]
     with Lab(tmp_path, [wsl_host("laptop")], nvidia=True) as lab:
-        fleet, index = Fleet(lab, tmp_path), wheels.Index(lab.files)
-        frameworks.add_stand_ins(index)
-        for project in ("scikit-learn", "matplotlib"):
-            frameworks.add_project(index, project, "1.0")
-        for pattern in ("cudnn-local-repo-ubuntu2204-8.6*", "nv-tensorrt-local-repo-*8.6.1*"):
-            installer = fleet.nvidia.file(pattern)
-            fleet.put("laptop", f"/mnt/c/Users/Your Name/Downloads/{installer.name}", installer)
+        fleet = Fleet(lab, tmp_path)
         address = f"{lab.shared_url}/simple".replace("://", "://me:s3cret@")
-        variables = {"cudnn_version": "auto", "tensorrt_version": "auto", **example, "gpufleet_wheel_index": address}
-        variables["ansible_become"] = True
+        variables = {**frameworks.wsl_example(fleet, "laptop"), "gpufleet_wheel_index": address, "ansible_become": True}
 
         run = fleet.run("laptop", "-vvv", **variables)
         assert "TensorFlow 2.13.1" in run

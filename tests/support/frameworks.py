@@ -7,9 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import yaml
+
 from ansible_collections.gpufleet.cuda.plugins.module_utils._files import locked
 
-from .wheels import CACHE, compile_library
+from .playbook import ROOT
+from .wheels import CACHE, Index, compile_library
 
 # Like TensorFlow 2.16.1, it asks the dynamic linker for the runtime by name and does not look in the wheels beside it.
 _LOADER = """
@@ -72,6 +75,19 @@ def add_stand_ins(index):
     for version in ("1.24.3", "2.1.0"):
         add_project(index, "numpy", version, {"numpy.py": f"__version__ = {version!r}\n"})
     add_project(index, "pandas", "2.0.3", {"pandas.py": "import numpy\n"}, requires=["numpy"])
+
+
+def wsl_example(fleet, host):
+    """The variables of inventories/wsl-tensorrt. Its wheels go in the lab's index, and its installers on `host`."""
+    index = Index(fleet.lab.files)
+    add_stand_ins(index)
+    for project in ("scikit-learn", "matplotlib"):
+        add_project(index, project, "1.0")
+    for pattern in ("cudnn-local-repo-ubuntu2204-8.6*", "nv-tensorrt-local-repo-*8.6.1*"):
+        installer = fleet.lab.nvidia.file(pattern)
+        fleet.put(host, f"/mnt/c/Users/Your Name/Downloads/{installer.name}", installer)
+    example = yaml.safe_load((ROOT / "inventories/wsl-tensorrt/hosts.yml").read_text())["gpu_nodes"]["vars"]
+    return {"cudnn_version": "auto", "tensorrt_version": "auto", **example}
 
 
 def real_wheels():

@@ -110,6 +110,33 @@ def test_damage_is_mended_and_nothing_of_the_users_is_lost(current, pip, tmp_pat
     assert (current.path.with_name("tëst.before-gpufleet") / "notes.txt").read_text() == "mine"
 
 
+def test_our_index_is_added_to_those_of_any_of_pips_files(home, monkeypatch):
+    settings = "[global]\nextra-index-url = https://all.test\ntrusted-host =\n  one.test\n  two.test\n"
+    (home / "site.conf").write_text(f"{settings}[install]\nextra-index-url = https://install.test\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(home / "site.conf"))
+    for name in ("PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST"):
+        monkeypatch.delenv(name, raising=False)
+    env = Pip(extra_index="http://ours.test")._environment([sys.executable, "-m", "pip"], "install", home)
+    assert env["PIP_EXTRA_INDEX_URL"] == "https://install.test http://ours.test"
+    assert env["PIP_TRUSTED_HOST"] == "one.test two.test ours.test"
+
+
+def test_the_inventorys_certificates_count_before_the_hosts(home, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "/etc/other.pem")
+    assert Pip()._environment([], "install", home)["REQUESTS_CA_BUNDLE"] == "/etc/other.pem"
+    env = Pip(certificates="ours")._environment([], "install", home)
+    assert (env["PIP_CERT"], env.get("REQUESTS_CA_BUNDLE")) == (str(home / "ca.pem"), None)
+
+
+def test_a_full_disk_is_not_blamed_on_the_index(home):
+    (home / "bin").mkdir()
+    error = "ERROR: Could not install packages due to an OSError: [Errno 28] No space left on device"
+    (home / "bin/python").write_text(f"#!/bin/sh\necho '{error}' >&2; exit 1")
+    (home / "bin/python").chmod(0o755)
+    with pytest.raises(GpufleetError, match="left on device\nThe disk or the quota is full"):
+        Pip().install(home, ["torch"], {})
+
+
 def test_what_is_not_ours_is_refused(current):
     current.path.mkdir(parents=True)
     assert [step.paths for step in current.steps(Pip(), adopt=False)][-1] == (current.path,)

@@ -132,13 +132,15 @@ class Environment:
 
     def _install(self, pip: Pip, aside: Path | None) -> None:
         bindings = binding_requirements(Path(self.tensorrt), self.python) if self.tensorrt else []
-        if bundle := pip.network.bundle:
-            bundle.expect(bundle.wheels([*self.requirements, *bindings], self.python).values())
+        requirements, bundle = [*self.requirements, *bindings], pip.network.bundle
+        wheels = bundle.wheels(requirements, self.python) if bundle else {}
+        if bundle:
+            bundle.expect(wheels.values())
         with self._undoing(aside):
             self._write_record([])
             if not ((self.path / "bin/python").exists() and (self._site / "pip/__main__.py").exists()):
                 self._create()
-            pip.install(self.path, [*self.requirements, *bindings])
+            pip.install(self.path, requirements, wheels)
             for step in self._loader_steps():
                 step.apply()
             outcome = check(str(self.path / "bin/python"), self.name, gpu=False)

@@ -4,10 +4,13 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from .._errors import GpufleetError
@@ -19,6 +22,7 @@ from .._web import trusting
 
 # With these, pip would count packages outside the environment as installed, or install there.
 _MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
+_BEFORE_PIP_CERT = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 def make_venv(interpreter: str, path: Path) -> None:
@@ -27,8 +31,21 @@ def make_venv(interpreter: str, path: Path) -> None:
         raise GpufleetError(f"{interpreter} could not make the environment {path}:\n{made.tail()}")
 
 
-def _python_of(venv: Path) -> str:
-    return max(path.parent.name for path in venv.glob("lib/python3.*/site-packages")).removeprefix("python")
+def _configured(listing: str, command: str, setting: str) -> str:
+    """From `pip config list`, since `pip config get` reads only the user's file."""
+    values = dict(re.findall(rf"""^(\w+)\.{setting}=(['"].*['"])$""", listing, re.MULTILINE))
+    return ast.literal_eval(values.get(command) or values.get("global") or "''")
+
+
+def _advice(errors: str, *, conflict: bool) -> str:
+    if conflict:
+        return "Loosen the versions in gpu_frameworks_packages, or choose another gpu_frameworks_version."
+    if re.search(r"\[Errno (28|122)\]", errors):
+        return "The disk or the quota is full. Make room, or choose another gpu_frameworks_venv."
+    return (
+        "Check the names in gpu_frameworks_packages, and that this host reaches pip's index: "
+        "gpufleet_wheel_index and gpufleet_proxy set another way."
+    )
 
 
 @dataclass(frozen=True)
@@ -44,12 +61,13 @@ class Pip:
         certificates = Path(network.ca_bundle).read_text() if network.ca_bundle else ""
         return cls(route.with_login(index), route.to(extra_index), network, certificates)
 
-    def install(self, venv: Path, requirements: Sequence[str]) -> None:
+    def install(self, venv: Path, requirements: Sequence[str], wheels: Mapping[str, Mapping[str, Any]]) -> None:
+        """`wheels` are the bundle's for these requirements, if there is a bundle."""
         # Gigabytes pass through this folder, and /tmp is often in memory.
         with scratch(venv, ".gpufleet-pip-") as folder:
             options = ["--no-user"]
             if self.network.bundle:
-                self.network.bundle.place(self.network.bundle.wheels(requirements, _python_of(venv)), folder / "wheels")
+                self.network.bundle.place(wheels, folder / "wheels")
                 options += ["--no-index", f"--find-links={folder}/wheels"]
             self._run(venv, ["install", *options], requirements, folder)
 
@@ -65,22 +83,18 @@ class Pip:
     def _run(self, venv: Path, command: Sequence[str], requirements: Sequence[str], folder: Path) -> None:
         pip = [str(venv / "bin/python"), "-m", "pip"]
         options = ["--no-input", "--no-cache-dir", "--prefer-binary", "--progress-bar=off"]
-        result = run([*pip, *command, *options, "--", *requirements], env=self._environment(pip, folder), cwd=folder)
+        env = self._environment(pip, command[0], folder)
+        result = run([*pip, *command, *options, "--", *requirements], env=env, cwd=folder)
         if result.ok:
             return
         conflict = result.out.partition("The conflict is caused by:")[2].partition("To fix this")[0]
         lines = [line.strip() for line in redact(result.err + conflict).splitlines() if line.strip()]
-        fix = (
-            "Loosen the versions in gpu_frameworks_packages, or choose another gpu_frameworks_version."
-            if conflict
-            else "Check the names in gpu_frameworks_packages, and that this host reaches pip's index: "
-            "gpufleet_wheel_index and gpufleet_proxy set another way."
-        )
+        fix = _advice(result.err, conflict=bool(conflict))
         raise GpufleetError(
             f"pip could not install {' '.join(requirements)}:\n{indented([line[:400] for line in lines[-12:]])}\n{fix}"
         )
 
-    def _environment(self, pip: list[str], folder: Path) -> dict[str, str]:
+    def _environment(self, pip: list[str], command: str, folder: Path) -> dict[str, str]:
         """Addresses go here, since they may hold a password and every user can read a command line."""
         env = {name: value for name, value in self.network.environment().items() if name not in _MISLEADING}
         env.update(TMPDIR=str(folder), PYTHONUTF8="1", PIP_DISABLE_PIP_VERSION_CHECK="1")
@@ -88,7 +102,7 @@ class Pip:
         def add(setting: str, values: list[str]) -> None:
             if values:
                 variable = f"PIP_{setting.upper().replace('-', '_')}"
-                own = env.get(variable) or run([*pip, "config", "get", f"global.{setting}"], env=env).out
+                own = env.get(variable) or _configured(run([*pip, "config", "list"], env=env).out, command, setting)
                 env[variable] = " ".join([*own.split(), *values])
 
         if self.index:
@@ -98,4 +112,6 @@ class Pip:
         add("trusted-host", [urlsplit(redact(url)).netloc for url in plain])  # Or pip would ignore them.
         if self.certificates:
             env["PIP_CERT"] = trusting(self.certificates, folder / "ca.pem")
+            for name in _BEFORE_PIP_CERT:
+                env.pop(name, None)
         return env
