@@ -40,7 +40,8 @@ class ActionModule(Action):
         plan = None if self._scope == "all" else self.state.get("plan", self.host)
         request = within_plan(request, plan) if plan else request
         # Only under the linear strategy do hosts wait for each other between the stages.
-        together = len(self._batch) > 1 and self._task.get_play().strategy in ("linear", "debug")
+        strategy = self._task.get_play().strategy.rpartition(".")[2]
+        together = len(self._batch) > 1 and strategy in ("linear", "debug")
         if not together or self._scope == "host" or request["launcher"] == "none":
             request["checks"] = [check for check in request["checks"] if check != "cluster"]
         if not request["checks"]:

@@ -17,6 +17,14 @@ from .tree import Tree
 SECONDS = 15.0  # without persistence mode, it first has to wake every GPU
 FIELDS = ("name", "uuid", "pci.bus_id", "pci.device_id", "memory.total", "compute_cap", "driver_version")
 WSL_DIRECTORY = "/usr/lib/wsl/lib"
+# By the statuses of its manual. With these the driver is loaded, and the host has a GPU.
+_FIXES = {
+    4: "This user may not open the GPU. Look at the group and the mode of /dev/nvidia*.",
+    8: "A GPU lacks power. Check its cables.",
+    14: "A GPU's infoROM is corrupted, which no software mends. Ask its vendor.",
+    15: "A GPU has fallen off the bus. Look for Xid errors in the kernel log, and reboot.",
+}
+_USUAL_FIX = "Check that the host has a GPU and that the driver is loaded; the kernel log says why it is not."
 
 
 class Gpu(NamedTuple):
@@ -59,7 +67,7 @@ def ask(program: str, findings: list[Finding]) -> Report:
     elif result.status != 0 or not report.gpus:
         lines = [line.strip() for line in result.output.splitlines() if line.strip() and line.strip()[0] != "<"]
         message = f"nvidia-smi failed with status {result.status}: {lines[0][:300] if lines else 'it lists no GPU'}"
-        fix = "Check that the host has a GPU and that the driver is loaded; the kernel log says why it is not."
+        fix = _FIXES.get(result.status, _USUAL_FIX)
         findings.append(Finding("nvidia-smi-failed", "warning", message, (program,), fix))
     return report
 
@@ -109,7 +117,7 @@ def _gpu(name: str, uuid: str, bus_id: str, device_id: str, memory: str, capabil
     device = re.fullmatch(r"(?:0x)?([0-9a-f]{4})10de", device_id.lower())
     size = re.fullmatch(r"(\d+)(?: MiB)?", memory)
     gpu = Gpu(
-        name=None if name.strip("[]") in ("", "N/A") or name.startswith("[") else name,
+        name=None if name in ("", "N/A") or name.startswith("[") else name,
         uuid=uuid if uuid.startswith("GPU-") else None,
         pci_address=f"{int(address[1], 16):04x}{address[2]}" if address else None,
         device_id=int(device[1], 16) if device else None,

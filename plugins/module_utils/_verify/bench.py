@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
@@ -91,7 +92,7 @@ def said(result: commands.Result) -> str:
         )
     if told := RESULT.search(result.output):
         return told[1]
-    if result.status == 126 and "denied" in result.output:
+    if result == (126, os.strerror(errno.EACCES)):  # In the language of the host.
         return "Programs may not run from the work folder. Set gpu_verify_work_dir to one that is not mounted noexec"
     status = result.status or 0
     how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"

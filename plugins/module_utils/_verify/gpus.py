@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._facts import commands, nvidia_smi
+from .._facts.checks.stack import FOR_GUESTS
 from .._process import run
 from .bench import RESULT, Bench, said
 from .outcome import FAILED, PASSED, SKIPPED, Outcome, Stop, counted, gpu_names
@@ -21,6 +22,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 NO_GPU = "This host has no GPU."
 WAITS = "The GPU waits for a reboot."
 _TAKEN = (2, 46)  # Out of memory; busy or unavailable. Jobs in other containers show in no other way.
+_MIG = "A GPU in MIG mode needs an instance: nvidia-smi -L lists them."
 _ADVICE = {
     34: "The libcuda.so.1 that programs load is a toolkit's link stub. Take its stubs folder off the library path.",
     802: "On a host with NVSwitch, start nvidia-fabricmanager in the driver's exact version.",
@@ -85,13 +87,17 @@ def judge(
     return Gpus(Outcome(PASSED, reason), usable, reboot=reboot, some_held=bool(holders))
 
 
+def has_mig(gpus: Sequence[Mapping[str, Any]]) -> bool:
+    return any("MIG" in gpu["name"] for gpu in gpus)
+
+
 def _is_taken(gpu: Mapping[str, Any], held: Mapping[str, str]) -> bool:
     return gpu["uuid"] in held or gpu.get("code") in _TAKEN
 
 
 def _present(stack: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """Not those that are set aside for virtual machines, nor those of the machine around a container."""
-    gpus = [gpu for gpu in stack["gpus"] if gpu["kernel_driver"] not in ("vfio-pci", "pci-stub")]
+    gpus = [gpu for gpu in stack["gpus"] if gpu["kernel_driver"] not in FOR_GUESTS]
     if stack["platform"]["container"] and not glob.glob("/dev/nvidia[0-9]*"):
         return [gpu for gpu in gpus if gpu["uuid"]]
     return gpus
@@ -113,16 +119,19 @@ def _fault(
         advice = _ADVICE.get(probe.get("code") or 0) or next(findings, "")
         if not advice and not stack["driver"]["loaded"]:
             advice = "No NVIDIA driver is loaded. Install one with the role nvidia_driver."
+        if not advice and probe.get("code") == 100:
+            advice = _MIG
         return f"{start} CUDA cannot start: {probe.get('error', 'it finds no device')}. {advice}".strip()
     for position, gpu in enumerate(seen):
         if "error" in gpu and gpu["uuid"] not in holders:
             return (
                 f"GPU {position} ({gpu['name']}) does not work: {gpu['error']}. Look for Xid errors in the kernel log."
             )
-    # A card that only drives a screen may be too old for the driver. With MIG, CUDA shows one device in all.
+    # A card that only drives a screen may be too old for the driver. With MIG, CUDA shows instances: before 570, one.
     driven = [gpu for gpu in present if gpu["uuid"] or gpu["kernel_driver"] == "nvidia"]
-    if visible is None and len(seen) < len(driven) and not any("MIG" in gpu["name"] for gpu in seen):
-        return f"CUDA sees {len(seen)} of this host's {len(driven)} GPUs. Look for Xid errors in the kernel log."
+    if visible is None and len(seen) < len(driven) and not has_mig(seen):
+        count = f"CUDA sees {len(seen)} of this host's {len(driven)} GPUs."
+        return f"{count} Look for Xid errors in the kernel log. {_MIG}"
     return ""
 
 

@@ -42,7 +42,7 @@ def verify(request: Mapping[str, Any], sources: Mapping[str, str]) -> dict[str, 
         bench, use_held=request["use_busy_gpus"], reboot=reboot_due() or replaced_driver(bench.stack["driver"])
     )
     if gpus.some_held:
-        os.environ[VISIBLE] = ",".join(gpu["uuid"] for gpu in gpus.usable)
+        os.environ[VISIBLE] = ",".join(dict.fromkeys(gpu["uuid"] for gpu in gpus.usable))  # Instances may share one.
     elif not gpus.usable and gpus.why_none != NO_GPU:
         os.environ[VISIBLE] = ""  # Open MPI and the frameworks would touch them unasked.
     checks: Mapping[str, Callable[[Bench, Gpus], Outcome]] = {

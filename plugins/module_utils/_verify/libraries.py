@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .._facts.checks.stack import LIBRARIES, soname_of
 from .bench import Bench, said
-from .gpus import Gpus
+from .gpus import Gpus, has_mig
 from .outcome import FAILED, PASSED, SKIPPED, Outcome, Stop
 
 _CUDA_CANNOT_START = 3
-_TITLES = {"cudnn": "cuDNN", "nccl": "NCCL", "tensorrt": "TensorRT"}
 
 
 def check_kernel(bench: Bench, gpus: Gpus) -> Outcome:
@@ -40,9 +40,11 @@ def code_options(listing: str, capabilities: Sequence[int]) -> list[str]:
 def check_library(name: str, bench: Bench, gpus: Gpus) -> Outcome:
     """Compile `name`.c against cuDNN or NCCL. It gets no run path, so it loads what any program would."""
     install = _install(bench, name)
-    about = f"{_TITLES[name]} {install['version'] or ''}".strip()
+    about = f"{LIBRARIES[name]} {install['version'] or ''}".strip()
     if not install["header"]:
         return Outcome(SKIPPED, f"{about} has no headers here, so no program can be compiled for it.")
+    if name == "nccl" and len(gpus.usable) > 1 and has_mig(gpus.usable):
+        return Outcome(SKIPPED, f"{about} does not work between MIG instances.")
     root = Path(bench.toolkit()["path"])
     if not all((root / "include" / header).exists() for header in ("cuda_runtime_api.h", "crt/host_defines.h")):
         return Outcome(SKIPPED, f"{about} is installed, but the toolkit in {root} lacks its headers.")
@@ -58,7 +60,7 @@ def check_library(name: str, bench: Bench, gpus: Gpus) -> Outcome:
 
 def check_tensorrt(bench: Bench, gpus: Gpus) -> Outcome:
     install = _install(bench, "tensorrt")
-    soname = re.sub(r"(\.so\.\d+)\..*", r"\1", os.path.basename(install["library"]))
+    soname = soname_of(os.path.basename(install["library"]))
     result = bench.run([sys.executable, "-IS", str(bench.folder / "tensorrt.py"), soname])
     if result.status != 0:
         if not gpus.usable and re.search(r"lib(cuda|nvidia-ml)\.so\.1: cannot open", result.output):
@@ -75,7 +77,7 @@ def _install(bench: Bench, name: str) -> Mapping[str, Any]:
     active = (each for each in bench.stack[name] if each["active"])
     install = bench.named(name, "path", os.environ.get(f"{name.upper()}_ROOT")) or next(active, None)
     if not install or not install["library"]:
-        raise bench.unused(name, _TITLES[name])
+        raise bench.unused(name, LIBRARIES[name])
     return install
 
 

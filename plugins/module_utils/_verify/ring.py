@@ -21,7 +21,7 @@ _BRIDGES = (
     "the MCA parameter btl_tcp_if_include (openmpi_cuda_aware_mca sets it)."
 )
 _CAUSES = {
-    r"(orted|prted): (command )?not found|(orted|prted): No such file": (
+    r"[op]rted: (([Cc]ommand )?not found|No such file)|command not found: [op]rted": (
         "mpirun cannot start its daemon on another host, since a non-login shell there does not find it. Install "
         "Open MPI at one path on all hosts, configured with --enable-mpirun-prefix-by-default."
     ),
@@ -34,7 +34,7 @@ _CAUSES = {
     r"unexpected process identifier|connect\(\) to \S+ failed|No route to host|to connect to a peer MPI process": (
         f"The ranks could not connect to each other. {_BRIDGES}"
     ),
-    r"direct launched|PMIx? (support|server)|not built with SLURM's PMI": (
+    r"direct launched|access to a local PMIx server|No PMIx server was reachable": (
         "This MPI cannot start under srun as it is. Try --mpi=pmix in gpu_verify_launcher_args."
     ),
 }

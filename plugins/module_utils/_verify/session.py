@@ -15,6 +15,7 @@ from .._files import read_text
 from .._process import indented
 
 _DIVIDER = "\0gpufleet\0"
+_SOURCE = r'. "$0" "$@"; printf "\0gpufleet\0"; /usr/bin/env -0'  # The script may leave any PATH.
 _SHELLS_OWN = ("_", "SHLVL", "PWD", "OLDPWD")
 
 
@@ -36,7 +37,7 @@ def enter(link_dir: str, scripts: Sequence[Sequence[str]], *, seconds: float) ->
 def _source(script: Sequence[str], seconds: float) -> None:
     if not os.path.isfile(script[0]):
         raise GpufleetError(f"{script[0]} is not on this host. Correct the variable that names it as an env_script.")
-    result = commands.run(["bash", "-c", r'. "$0" "$@"; printf "\0gpufleet\0"; env -0', *script], seconds=seconds)
+    result = commands.run(["bash", "-c", _SOURCE, *script], seconds=seconds)
     said, divider, listing = result.output.partition(_DIVIDER)
     if not divider:
         how = f"did not end within {seconds:g} seconds" if result.status is None else "ended the shell that sourced it"

@@ -89,6 +89,7 @@ def test_a_gpu_that_cuda_misses_fails_unless_it_was_hidden(probe):
     [
         (facts(loaded=False), None, "No NVIDIA driver is loaded"),
         (facts(), 34, "link stub"),
+        (facts(), 100, "MIG mode needs an instance"),
         (facts(), 802, "nvidia-fabricmanager"),
         (facts(findings=[{"severity": "error", "message": "It is so.", "fix": "Do this."}]), 100, "It is so. Do this."),
     ],

@@ -9,7 +9,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpufleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._verify import keys, libraries, record, session
-from ansible_collections.gpufleet.cuda.plugins.module_utils._verify.bench import Bench
+from ansible_collections.gpufleet.cuda.plugins.module_utils._verify.bench import Bench, said
 from ansible_collections.gpufleet.cuda.plugins.module_utils._verify.gpus import NO_GPU, Gpus
 from ansible_collections.gpufleet.cuda.plugins.module_utils._verify.outcome import Outcome, Stop
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._verification import options
@@ -42,6 +42,12 @@ def test_a_users_prefix_is_sourced_and_then_the_users_script(home):
     (home / "my script").write_text('echo loading; export SECOND="$FIRST\n$1"; unset GONE; false')
     session.enter(str(home), [["~/my script", "a b"]], seconds=60)
     assert (os.environ["SECOND"], os.environ.get("GONE")) == ("ours\na b", None)
+
+
+def test_a_script_may_replace_the_whole_path(home):
+    (home / "only.sh").write_text("export PATH=/opt/cuda/bin")
+    session.enter(str(home), [["~/only.sh"]], seconds=60)
+    assert (os.environ["PATH"], os.environ["HOME"]) == ("/opt/cuda/bin", str(home))
 
 
 def test_a_system_wide_install_gets_no_library_path_and_keeps_the_sessions_order(home):
@@ -96,6 +102,18 @@ def test_a_program_that_hangs_is_ended_and_one_that_does_not_compile_says_why(ho
     with pytest.raises(Stop, match=r"refuses the host's gcc as too new.*\n  new\.c:1") as stop:
         Bench(home, 60, {}).compile("gcc", "new.c")
     assert stop.value.outcome.status == "failed"
+
+
+def test_a_program_that_may_not_run_points_to_the_work_folder(home):
+    (home / "kernel").touch()
+    assert "Set gpu_verify_work_dir" in said(Bench(home, 60, {}).run([str(home / "kernel")]))
+
+
+def test_nccl_is_not_tried_between_mig_instances(home):
+    entry = {"path": "/usr", "active": True, "version": "2.28.3", "library": "libnccl.so.2", "header": "nccl.h"}
+    instances = Gpus(Outcome("passed", ""), [{"name": "NVIDIA H200 MIG 1g.18gb"}] * 2)
+    outcome = libraries.check_library("nccl", Bench(home, 60, {"nccl": [entry]}), instances)
+    assert outcome == ("skipped", "NCCL 2.28.3 does not work between MIG instances.")
 
 
 def test_kernels_are_compiled_for_each_gpu_or_the_nearest_that_nvcc_knows():

@@ -11,7 +11,7 @@ from shlex import quote
 from ..findings import Finding
 from ..host import Host
 from . import limits
-from .stack import Stack, own_gpus
+from .stack import Stack, own_gpus, runtime_of
 
 # The file of each that says which CUDA it was built for.
 _BUILDS = {
@@ -38,7 +38,7 @@ def check(host: Host, stack: Stack) -> Iterator[Finding]:
 
 def _tensorflow(host: Host, site: str, major: str) -> Iterator[Finding]:
     tree = host.tree
-    runtime = f"libcudart.so.{'11.0' if major == '11' else major}"
+    runtime = runtime_of(int(major))
     prefix = site.rsplit("/", 3)[0]
     if (
         host.linker.find(runtime)

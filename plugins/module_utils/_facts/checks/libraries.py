@@ -12,7 +12,7 @@ from shlex import quote
 from .. import versions
 from ..findings import Finding, command
 from ..host import Host
-from .stack import LIBRARIES, Entry, Stack, active, is_private, linked_by, named
+from .stack import LIBRARIES, Entry, Stack, active, is_private, linked_by, named, soname_of
 
 _PURGE = "Remove the one that you do not want, by hand or with the role cuda_purge, and then: sudo ldconfig"
 
@@ -62,7 +62,7 @@ def _shadows(host: Host, name: str, winner: Entry, reached: list[Entry]) -> Iter
 
 def _copied_links(host: Host, entry: Entry) -> Iterator[Finding]:
     library = entry["library"]
-    soname = re.sub(r"(\.so\.\d+)\..*", r"\1", library)
+    soname = soname_of(library)
     if soname != library and host.tree.resolve(soname) == soname:
         message = f"{soname} is a copy and not a link, as cp without -P leaves it. It will not follow an upgrade."
         fix = f"{command('sudo ln -sf', posixpath.basename(library), soname)} && sudo ldconfig"

@@ -13,7 +13,7 @@ from .. import versions
 from ..findings import Finding, command
 from ..host import Host
 from ..login import which
-from .stack import Entry, Stack, active, is_private, linked_by, named, on_path_by
+from .stack import Entry, Stack, active, is_private, linked_by, named, on_path_by, put_first, soname_of
 
 
 def check(host: Host, stack: Stack) -> Iterator[Finding]:
@@ -32,16 +32,13 @@ def check(host: Host, stack: Stack) -> Iterator[Finding]:
             f"mpirun is that of {named('the MPI', launcher)}, which lacks CUDA, and not {named('that of', other)}."
         )
         paths = (*on_path_by(host, "mpirun"), other["mpirun"])
-        yield Finding("mpi-shadowed", "warning" if on_path else "info", message, paths, _put_first(other))
+        fix = put_first(f"{other['path']}/bin")
+        yield Finding("mpi-shadowed", "warning" if on_path else "info", message, paths, fix)
     # Our own builds have both remedies compiled in.
     foreign = launcher["implementation"] == "openmpi" and launcher["origin"] != "gpufleet"
     if foreign and launcher["mpirun"] and not host.platform["wsl"]:
         yield from _remote_path(host, launcher)
         yield from _bridges(host, launcher)
-
-
-def _put_first(entry: Entry) -> str:
-    return f'Add to the end of your profile: export PATH={quote(entry["path"] + "/bin")}:"$PATH"'
 
 
 def _mixed(host: Host, stack: Stack, launcher: Entry) -> Iterator[Finding]:
@@ -57,12 +54,12 @@ def _mixed(host: Host, stack: Stack, launcher: Entry) -> Iterator[Finding]:
                 f"mpicc is {compiler}, but mpirun is {runner}, of another MPI. Each process may run as rank 0 of 1."
             )
             paths = (*on_path_by(host, "mpicc"), *on_path_by(host, "mpirun"))
-            fix = _put_first(launcher)
+            fix = put_first(f"{launcher['path']}/bin")
             if posixpath.dirname(runner) == posixpath.dirname(compiler):
                 fix = "sudo update-alternatives --config mpi; sudo update-alternatives --config mpirun"
             yield Finding("mpi-programs-mixed", "warning", message, paths, fix)
     # mpicc gives programs a run path, which only LD_LIBRARY_PATH overrules.
-    soname = re.sub(r"(\.so\.\d+)\..*", r"\1", posixpath.basename(launcher["library"] or ""))
+    soname = soname_of(posixpath.basename(launcher["library"] or ""))
     found = host.linker.find(soname) if soname else None
     if found and posixpath.dirname(found) in host.login.library_path and tree.resolve(found) != launcher["library"]:
         settings = linked_by(host, found)

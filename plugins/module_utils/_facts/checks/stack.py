@@ -5,7 +5,9 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Mapping
+from shlex import quote
 from typing import Any
 
 from ..host import Host
@@ -14,6 +16,7 @@ from ..versions import numbers
 Stack = Mapping[str, Any]  # `gpu_stack`, less its findings
 Entry = Mapping[str, Any]  # one install
 LIBRARIES = {"cudnn": "cuDNN", "tensorrt": "TensorRT", "nccl": "NCCL"}
+FOR_GUESTS = ("vfio-pci", "pci-stub")  # The kernel drivers that keep a GPU for a virtual machine.
 RUN_DRIVER_ROLE = "ansible-playbook gpufleet.cuda.site --tags nvidia_driver"
 
 
@@ -33,6 +36,19 @@ def series(entry: Entry) -> tuple[int, ...]:
 def named(name: str, entry: Entry) -> str:
     """`CUDA 12.8 in /usr/local/cuda-12.8`."""
     return " ".join(filter(None, (name, entry["version"], "in", entry["path"])))
+
+
+def soname_of(library: str) -> str:
+    """libnccl.so.2 for libnccl.so.2.28.3."""
+    return re.sub(r"(\.so\.\d+)\..*", r"\1", library)
+
+
+def runtime_of(cuda_major: int) -> str:
+    return f"libcudart.so.{'11.0' if cuda_major == 11 else cuda_major}"
+
+
+def put_first(folder: str) -> str:
+    return f'Add to the end of your profile: export PATH={quote(folder)}:"$PATH"'
 
 
 def toolkit_at(host: Host, stack: Stack, path: str) -> Entry | None:
@@ -69,11 +85,7 @@ def on_path_by(host: Host, name: str) -> tuple[str, ...]:
 def own_gpus(stack: Stack) -> list[Entry]:
     """Those that this system is meant to drive: not a virtual machine's, nor those that a container only sees."""
     lent = stack["platform"]["container"] or stack["platform"]["wsl"]
-    return [
-        gpu
-        for gpu in stack["gpus"]
-        if (gpu["uuid"] or not lent) and gpu["kernel_driver"] not in ("vfio-pci", "pci-stub")
-    ]
+    return [gpu for gpu in stack["gpus"] if (gpu["uuid"] or not lent) and gpu["kernel_driver"] not in FOR_GUESTS]
 
 
 def names_of(gpus: list[Entry]) -> str:

@@ -10,7 +10,19 @@ from shlex import quote
 
 from ..findings import Finding, command
 from ..host import Host
-from .stack import Entry, Stack, active, is_private, linked_by, named, on_path_by, series, toolkit_at
+from .stack import (
+    Entry,
+    Stack,
+    active,
+    is_private,
+    linked_by,
+    named,
+    on_path_by,
+    put_first,
+    runtime_of,
+    series,
+    toolkit_at,
+)
 
 _LINK = "/usr/local/cuda"
 
@@ -26,12 +38,8 @@ def check(host: Host, stack: Stack) -> Iterator[Finding]:
         folder = posixpath.dirname(toolkit["nvcc"])
         folder = f"{_LINK}/bin" if host.tree.resolve(f"{_LINK}/bin") == folder else folder
         message = f"{named('CUDA', toolkit)} is installed, but nvcc is not on PATH."
-        yield Finding("nvcc-not-on-path", "info", message, (toolkit["nvcc"],), _put_first(folder))
+        yield Finding("nvcc-not-on-path", "info", message, (toolkit["nvcc"],), put_first(folder))
     yield from _runtime(host, stack, toolkit)
-
-
-def _put_first(folder: str) -> str:
-    return f'Add to the end of your profile: export PATH={quote(folder)}:"$PATH"'
 
 
 def _rivals(host: Host, stack: Stack, toolkit: Entry) -> Iterator[Finding]:
@@ -48,7 +56,7 @@ def _rivals(host: Host, stack: Stack, toolkit: Entry) -> Iterator[Finding]:
     # One of ours under another prefix comes with a CUDA_HOME of its own, which build tools prefer to the link.
     if default and default is not toolkit and default["nvcc"] and toolkit["origin"] != "gpufleet":
         message = f"nvcc is that of {named('CUDA', toolkit)}, but {_LINK} leads to {named('CUDA', default)}."
-        fix = _put_first(f"{_LINK}/bin")
+        fix = put_first(f"{_LINK}/bin")
         if toolkit["path"] == "/usr" and toolkit["package"]:
             fix = f"Remove the distribution's toolkit: {host.package_command('remove', toolkit['package'])}"
         yield Finding("nvcc-shadowed", "warning", message, (*compiler, _LINK), fix)
@@ -57,8 +65,7 @@ def _rivals(host: Host, stack: Stack, toolkit: Entry) -> Iterator[Finding]:
 def _runtime(host: Host, stack: Stack, toolkit: Entry) -> Iterator[Finding]:
     if not series(toolkit):
         return
-    major = series(toolkit)[0]
-    found = host.linker.find(f"libcudart.so.{'11.0' if major == 11 else major}")
+    found = host.linker.find(runtime_of(series(toolkit)[0]))
     # Of another major version, a toolkit's folder is a sign of a mistake only in the place of the right one.
     listed = (path for folder in host.login.library_path for path in host.tree.glob(folder, "libcudart.so.*"))
     library = found or next(listed, None)
