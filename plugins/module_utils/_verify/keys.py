@@ -14,6 +14,7 @@ from .._process import run
 from .._steps import Step, file_steps
 
 _KEY = "id_gpufleet"
+_USUAL_KEYS = ("id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk")
 _COMMENT = "gpufleet.cuda"
 _LIMITS = "no-agent-forwarding,no-port-forwarding,no-X11-forwarding"
 
@@ -46,7 +47,9 @@ def trust_steps(peers: Mapping[str, Mapping[str, Sequence[str]]]) -> list[Step]:
     folder = ssh_folder()
     users = [f"{_LIMITS} {key} {_COMMENT}" for keys in peers.values() for key in _bare(keys["user"])]
     hosts = [f"{address} {key}" for address, keys in peers.items() for key in _bare(keys["host"])]
-    blocks = [f"Host {address}\n  IdentityFile ~/.ssh/{_KEY}" for address in peers]
+    # Once a file is named for a host, ssh no longer tries the usual ones there.
+    names = [_KEY, *(name for name in _USUAL_KEYS if (folder / name).exists())]
+    blocks = [f"Host {address}" + "".join(f"\n  IdentityFile ~/.ssh/{name}" for name in names) for address in peers]
     files = {"authorized_keys": users, "known_hosts": hosts, "config": blocks}
     return [step for name, entries in files.items() for step in _adding(folder / name, entries)]
 

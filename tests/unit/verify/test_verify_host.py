@@ -165,6 +165,14 @@ def test_keys_are_added_once_and_the_users_lines_stay(home):
     assert (home / ".ssh/known_hosts").read_text() == "a ssh-ed25519 A\nb ssh-ed25519 B\n"
 
 
+def test_ssh_still_tries_the_users_own_key(home):
+    (home / ".ssh").mkdir()
+    (home / ".ssh/id_ed25519").touch()
+    take(keys.trust_steps({"a": {"user": [], "host": []}}))
+    expected = ["Host a", "  IdentityFile ~/.ssh/id_gpufleet", "  IdentityFile ~/.ssh/id_ed25519"]
+    assert (home / ".ssh/config").read_text().splitlines() == expected
+
+
 def test_variables_are_read_as_people_write_them():
     typed = {"checks": "MPI, kernel", "timeout": "30", "ssh_keys": "false", "launcher": "Srun", "hostfile": "None"}
     read = options.read_options({f"gpu_verify_{name}": value for name, value in typed.items()})
