@@ -38,8 +38,7 @@ def running(proc: Path = PROC) -> list[Process]:
     found = []
     for folder in proc.glob("[0-9]*"):
         with contextlib.suppress(OSError):  # It has ended, or is another user's.
-            name = os.fsdecode((folder / "comm").read_bytes()).strip()
-            found.append(Process(int(folder.name), name, _user(folder), _files(folder), _on_gpu(folder)))
+            found.append(Process(int(folder.name), _name(folder), _user(folder), _files(folder), _on_gpu(folder)))
     return sorted(found, key=lambda process: process.pid)
 
 
@@ -50,9 +49,9 @@ def sees_all_users(proc: Path = PROC) -> bool:
 
 
 def is_running(name: str, proc: Path = PROC) -> bool:
-    for path in proc.glob("[0-9]*/comm"):
+    for folder in proc.glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if os.fsdecode(path.read_bytes()).strip() == name:
+            if _name(folder) == name:
                 return True
     return False
 
@@ -60,6 +59,10 @@ def is_running(name: str, proc: Path = PROC) -> bool:
 def some_of(things: Iterable[object]) -> str:
     texts = list(map(str, things))
     return ", ".join(texts[:_NAMED]) + (f" and {len(texts) - _NAMED} more" if len(texts) > _NAMED else "")
+
+
+def _name(folder: Path) -> str:
+    return os.fsdecode((folder / "comm").read_bytes()).strip()
 
 
 def _user(folder: Path) -> str:

@@ -17,7 +17,6 @@ from ._steps import Step
 
 REASON = "gpufleet upgrade"
 _OUT_OF_SERVICE = frozenset(("DRAIN", "DOWN", "FAIL", "FUTURE"))
-_HOLDING_A_NODE = "CONFIGURING,RUNNING,SUSPENDED,STOPPED,COMPLETING"
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,12 @@ class Slurm:
                 raise GpufleetError(f"gpufleet_slurm_node is {given!r}. Give the name of this one node.")
             return given
         host = os.uname().nodename
-        for name in dict.fromkeys((host.partition(".")[0], host)):
-            if len(names := self._run("scontrol", "show", "aliases", name).out.split()) == 1:
-                return names[0]
-        if required or is_running("slurmd"):
+        # Given no host, scontrol tries the short name, and then as slurmd does the name service and localhost.
+        answers = (self._run("scontrol", "show", "aliases", *asked).out.split() for asked in ((), (host,)))
+        names = next(filter(None, answers), [])
+        if len(names) == 1:
+            return names[0]
+        if required or names or is_running("slurmd"):
             self._ask("scontrol", "ping")
             raise GpufleetError(f"Slurm has no single node whose host is {host}. Set gpufleet_slurm_node to its name.")
         return None
@@ -71,14 +72,19 @@ class Slurm:
         return NodeState.parse(self._ask("scontrol", "show", "node", node))
 
     def jobs(self, node: str) -> list[str]:
-        options = ("--noheader", "--all", f"--nodelist={node}", f"--states={_HOLDING_A_NODE}", "--format=%i of %u")
-        return self._ask("squeue", *options).splitlines()
+        """With --states=RUNNING, squeue would leave out a running job that has a flag, such as SIGNALING."""
+        return self._ask("squeue", "--noheader", "--all", f"--nodelist={node}", "--format=%i of %u").splitlines()
 
     def drain_steps(self, node: str, state: NodeState) -> list[Step]:
         """A node that is out of service keeps its reason, by which it is known later as not ours to resume."""
         return self._update(node, "drain", "State=DRAIN", f"Reason={REASON}") if state.in_service else []
 
     def resume_steps(self, node: str, state: NodeState) -> list[Step]:
+        if state.drained_by_us and "INVALID_REG" in state.flags:
+            raise GpufleetError(
+                f"Slurm has rejected the registration of {node}, as it does if slurmd found fewer GPUs than are "
+                "configured. slurmctld's log has the cause. Mend it, restart slurmd, and run again."
+            )
         return self._update(node, "resume", "State=RESUME") if state.drained_by_us else []
 
     def _update(self, node: str, verb: str, *settings: str) -> list[Step]:
