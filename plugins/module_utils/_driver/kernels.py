@@ -6,10 +6,11 @@ from __future__ import annotations
 
 import re
 
+from .._facts.platform import assignments
 from .._facts.tree import Tree
 from .._packages.versions import rpm_key
 
-_GRUB_SETTINGS = ("/etc/default/grub", "/boot/grub/grubenv", "/boot/grub2/grubenv")
+_GRUB_STATE = ("/boot/grub/grubenv", "/boot/grub2/grubenv")
 # Debian renames the file, and Ubuntu's signed modules have a folder for each branch.
 _MODULE_FOLDERS = ("updates/dkms", "updates", "extra", "extra/*", "weak-updates", "kernel/nvidia-*")
 _MODULE_NAME = re.compile(r"nvidia(-current|-tesla(-\d+)?)?(-open)?\.ko(\.\w+)?")
@@ -27,10 +28,12 @@ def installed_kernels(tree: Tree) -> list[str]:
 
 def boot_kernel(tree: Tree) -> str | None:
     """The one that GRUB's default entry names, or else the newest."""
-    kernels, settings = installed_kernels(tree), "\n".join(map(tree.text, _GRUB_SETTINGS))
-    entry = "".join(re.findall(r"^GRUB_DEFAULT=(.*)", settings, re.MULTILINE)[-1:]).strip("\"' ")
+    kernels = installed_kernels(tree)
+    files = ("/etc/default/grub", *tree.glob("/etc/default/grub.d", "*.cfg"), *_GRUB_STATE)
+    settings = assignments("\n".join(map(tree.text, files)))
+    entry = settings.get("GRUB_DEFAULT", "")
     if entry == "saved":
-        entry = " ".join(re.findall(r"^saved_entry=(.*)", settings, re.MULTILINE))
+        entry = settings.get("saved_entry", "")
     return max((kernel for kernel in kernels if kernel in entry), key=len, default=kernels[-1] if kernels else None)
 
 

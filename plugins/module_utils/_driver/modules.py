@@ -13,10 +13,10 @@ from .._environment.render import MARK
 from .._errors import GpufleetError
 from .._facts.driver import loaded_module
 from .._files import write_text
-from .._process import PLAIN_ENVIRONMENT, indented
+from .._process import indented
 from .._steps import Step, file_steps
 from .hardware import FREE_DRIVERS
-from .kernels import failed_build_log, initramfs, initramfs_predates, kernel_compiler, module_files
+from .kernels import failed_build_log, initramfs, initramfs_predates, module_files
 from .machine import NVLSM, Driver, Machine
 from .state import BLACKLIST_FILE, LOAD_FILE, NEW_OPTIONS, OPTIONS_FILE
 
@@ -108,11 +108,7 @@ def _ensure_modules(driver: Driver, machine: Machine) -> None:
         said = ""
         for source in [] if driver.signed_modules else sources[:1]:
             name = source.split("/")[-2].removesuffix(f"-{driver.version}")
-            compiler = kernel_compiler(machine.tree, kernel) or ""
-            env = {**PLAIN_ENVIRONMENT, **({"CC": compiler} if compiler and machine.has_program(compiler) else {})}
-            said = machine.run(["dkms", "install", "--force", f"{name}/{driver.version}", "-k", kernel], env=env).tail(
-                4
-            )
+            said = machine.run(["dkms", "install", "--force", f"{name}/{driver.version}", "-k", kernel]).tail(4)
         if (found := _module_on_disk(machine, kernel)) != str(driver):
             details = build_log(machine) or (said and f"\n{said}")
             raise GpufleetError(
@@ -130,13 +126,10 @@ def _with_old_initramfs(driver: Driver, machine: Machine) -> list[str]:
 
 def _rebuild_initramfs(driver: Driver, machine: Machine, *, every: bool) -> None:
     """It looks for the kernels again, since the headers may have brought another."""
+    fix = "Do not reboot before it succeeds. A full /boot is the usual cause."
     for kernel in machine.kernels(driver) if every else _with_old_initramfs(driver, machine):
-        rebuild_initramfs(machine, kernel)
-
-
-def rebuild_initramfs(machine: Machine, kernel: str) -> None:
-    fix, image = "Do not reboot before it succeeds. A full /boot is the usual cause.", initramfs(machine.tree, kernel)
-    if image and machine.has_program("update-initramfs"):
-        machine.must("update-initramfs", "-u", "-k", kernel, fix=fix)
-    elif image:
-        machine.must("dracut", "--force", image, kernel, fix=fix)
+        image = initramfs(machine.tree, kernel)
+        if image and machine.has_program("update-initramfs"):
+            machine.must("update-initramfs", "-u", "-k", kernel, fix=fix)
+        elif image:
+            machine.must("dracut", "--force", image, kernel, fix=fix)

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from .._errors import GpufleetError
@@ -46,9 +46,9 @@ class Needs:
         """They go first, so that the headers are set up when DKMS runs."""
         if self.driver.signed_modules:
             return []
-        kernels, tree = self.machine.kernels(self.driver), self.machine.tree
-        bare = [kernel for kernel in kernels if self.bare or not has_headers(tree, kernel)]
-        wanted = self._for_apt(kernels, bare) if self.manager.kind == "deb" else self._for_dnf(kernels, bare)
+        kernels = self.machine.kernels(self.driver)
+        headerless = self._lacking(kernels, functools.partial(has_headers, self.machine.tree))
+        wanted = (self._for_apt if self.manager.kind == "deb" else self._for_dnf)(kernels, headerless)
         return [each for each in wanted if each.names()]
 
     @functools.cached_property
@@ -67,30 +67,34 @@ class Needs:
         epel = [Step("enable EPEL, for DKMS", self._enable_epel, kind="packages")] if self.lacks_epel else []
         return epel + [step for wanted in self.transactions for step in set_steps(self.manager, wanted)]
 
-    def _lacks_program(self, name: str) -> bool:
-        return self.bare or not self.machine.has_program(name)
+    def _lacking(self, names: Iterable[str], is_there: Callable[[str], bool]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if self.bare or not is_there(name)]
 
-    def _for_apt(self, kernels: list[str], bare: list[str]) -> list[Wanted]:
+    def _is_installed(self, name: str) -> bool:
+        return name in self._installed
+
+    def _for_apt(self, kernels: list[str], headerless: list[str]) -> list[Wanted]:
         flavours = kernel_flavours(self._installed)
         if not kernels and not flavours:
             platform = self.machine.platform
             is_debian = platform["distribution"] == "debian"
             flavours = [_DEBIAN_FLAVOURS.get(platform["architecture"], "") if is_debian else "generic"]
         compilers = filter(None, (kernel_compiler(self.machine.tree, kernel) for kernel in kernels))
-        programs = [name for name in ("gcc", *compilers, "make", "dkms") if self._lacks_program(name)]
-        names = dict.fromkeys([*(f"linux-headers-{each}" for each in (*bare, *flavours)), *programs])
-        return [Wanted(floating=tuple(name for name in names if self.bare or name not in self._installed))]
+        programs = self._lacking(("gcc", *compilers, "make", "dkms"), self.machine.has_program)
+        headers = [f"linux-headers-{each}" for each in (*headerless, *flavours)]
+        return [Wanted(floating=tuple(self._lacking(headers + programs, self._is_installed)))]
 
-    def _for_dnf(self, kernels: list[str], bare: list[str]) -> list[Wanted]:
+    def _for_dnf(self, kernels: list[str], headerless: list[str]) -> list[Wanted]:
         """One for each kernel, since their headers share a name. DKMS comes last, and alone."""
-        wanted = [Wanted(dict([_devel(kernel)])) for kernel in bare]
+        wanted = [Wanted(dict([_devel(kernel)])) for kernel in headerless]
         if kernels and "kernel-core" in self._installed:
             name, version = _devel(kernels[-1])  # Any other version would bring another kernel.
-            wanted += [Wanted({f"{name}-matched": version})] * (self.bare or f"{name}-matched" not in self._installed)
+            wanted += [Wanted({each: version}) for each in self._lacking([f"{name}-matched"], self._is_installed)]
         elif not kernels:
             wanted.append(Wanted(floating=("kernel-devel-matched",)))
         for programs in ({"gcc": "gcc", "g++": "gcc-c++", "make": "make"}, {"dkms": "dkms"}):
-            wanted.append(Wanted(floating=tuple(programs[p] for p in programs if self._lacks_program(p))))
+            lacking = self._lacking(programs, self.machine.has_program)
+            wanted.append(Wanted(floating=tuple(programs[program] for program in lacking)))
         return wanted
 
     def _explained(self, error: NotOfferedError) -> GpufleetError:
@@ -116,7 +120,7 @@ class Needs:
         with scratch() as folder:
             (folder / name).write_bytes(self.manager.fetch(self.route.to(f"{_EPEL}/{name}")))
             self.manager.make_ready()
-            self.manager.install_file((folder / name), "epel-release")
+            self.manager.install_file(folder / name, "epel-release")
 
 
 def _devel(kernel: str) -> tuple[str, str]:

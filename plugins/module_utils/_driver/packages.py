@@ -44,7 +44,9 @@ class DriverPackages(Packaged):
     @functools.cached_property
     def wanted(self) -> Wanted:
         wanted, installed, stem = super().wanted, self.manager.installed(), self.driver.signed_modules
-        ends = [*self.machine.kernels(self.driver), *kernel_flavours(installed)] if stem else []
+        # linux-image-virtual, which cloud images have, brings the generic kernel.
+        flavours = dict.fromkeys(each.replace("virtual", "generic") for each in kernel_flavours(installed))
+        ends = [*self.machine.kernels(self.driver), *flavours] if stem else []
         floating = (*self.driver.needs, *(f"{stem}-{end}" for end in ends))
         others = [
             name

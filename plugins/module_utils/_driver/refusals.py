@@ -5,12 +5,13 @@
 from __future__ import annotations
 
 import functools
+import posixpath
 
 from .._errors import GpufleetError
 from .._packages.manager import Manager
 from .._steps import Step
 from .machine import Driver, Machine
-from .secure_boot import UBUNTU_CERTIFICATE, dkms_certificate, dkms_key_is_enrolled, secure_boot_is_on
+from .secure_boot import UBUNTU_KEY, dkms_key_is_enrolled, dkms_key_pair, secure_boot_is_on
 from .state import other_loaded_driver
 
 _UNINSTALLER = "/usr/bin/nvidia-uninstall"
@@ -32,14 +33,16 @@ def refuse_secure_boot(driver: Driver, machine: Machine) -> None:
         return
     if dkms_key_is_enrolled(tree) is not False:  # What this user cannot see, root checks before the first change.
         return
-    certificate = dkms_certificate(tree)
+    key, certificate = dkms_key_pair(tree)
     make = (
         "sudo update-secureboot-policy --new-key"
-        if certificate == UBUNTU_CERTIFICATE
-        else f"sudo mkdir -p /var/lib/dkms && sudo openssl req -new -x509 -nodes -days 36500 -subj /CN=DKMS "
-        f"-newkey rsa:2048 -keyout /var/lib/dkms/mok.key -outform DER -out {certificate}"
+        if key == UBUNTU_KEY
+        else f"sudo mkdir -p {posixpath.dirname(key)} && sudo openssl req -new -x509 -nodes -days 36500 -subj /CN=DKMS "
+        f"-addext extendedKeyUsage=codeSigning -newkey rsa:2048 -keyout {key} -outform DER -out {certificate}"
     )
-    commands = [make] * (not tree.is_file(certificate)) + [f"sudo mokutil --import {certificate}"]
+    # A key elsewhere than in a file, as on a token, is the administrator's to make.
+    lacks_pair = key.startswith("/") and not tree.is_file(certificate)
+    commands = [make] * lacks_pair + [f"sudo mokutil --import {certificate}"]
     signed = " Or take Ubuntu's signed modules, with nvidia_driver_source: distro and nvidia_driver_signed: true."
     raise GpufleetError(
         "Secure Boot is on, and the key with which DKMS signs modules is not enrolled, so the kernel would reject "

@@ -17,19 +17,26 @@ _KEY_LISTS = (
     f"{_EFI}/mok-variables/MokListRT",
 )
 _ATTRIBUTES = 4  # The bytes before a variable's value.
-UBUNTU_CERTIFICATE, DKMS_CERTIFICATE = "/var/lib/shim-signed/mok/MOK.der", "/var/lib/dkms/mok.pub"
+UBUNTU_KEY = "/var/lib/shim-signed/mok/MOK.priv"
 
 
 def secure_boot_is_on(tree: Tree) -> bool:
     return _is_set(tree, _SECURE_BOOT) and not _is_set(tree, _VALIDATION_OFF)
 
 
-def dkms_certificate(tree: Tree) -> str:
-    """Where DKMS has, or will make, the certificate of its signing key."""
+def dkms_key_pair(tree: Tree) -> tuple[str, str]:
+    """Where DKMS has, or will make, its signing key and that key's certificate."""
     files = ["/etc/dkms/framework.conf", *tree.glob("/etc/dkms/framework.conf.d", "*.conf")]
-    named = assignments("\n".join(map(tree.text, files))).get("mok_certificate")
-    is_ubuntu = assignments(tree.text("/etc/os-release")).get("ID") == "ubuntu"
-    return named or (UBUNTU_CERTIFICATE if is_ubuntu else DKMS_CERTIFICATE)
+    kernel = tree.text("/proc/sys/kernel/osrelease").strip()
+    text = "\n".join(map(tree.text, files)).replace("${kernelver}", kernel).replace("$kernelver", kernel)
+    key, certificate = map(assignments(text).get, ("mok_signing_key", "mok_certificate"))
+    if not key and assignments(tree.text("/etc/os-release")).get("ID") == "ubuntu":
+        return UBUNTU_KEY, "/var/lib/shim-signed/mok/MOK.der"
+    return key or "/var/lib/dkms/mok.key", certificate or "/var/lib/dkms/mok.pub"
+
+
+def dkms_certificate(tree: Tree) -> str:
+    return dkms_key_pair(tree)[1]
 
 
 def dkms_key_is_enrolled(tree: Tree) -> bool | None:

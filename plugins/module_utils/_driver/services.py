@@ -43,8 +43,13 @@ def starting_steps(driver: Driver, machine: Machine) -> list[Step]:
 def await_fabric(machine: Machine) -> None:
     """Until its state is Completed, nvidia-smi works and CUDA fails with error 802. Older boards show no state."""
     for pause in (*_FABRIC_PAUSES, 0):
-        report = machine.run(["timeout", "60", "nvidia-smi", "-q"]).out
-        shown = re.findall(r"^ +Fabric\n +State +: (.*)\n +Status +: (.*)", report, re.MULTILINE)
+        report = machine.run(["timeout", "60", "nvidia-smi", "-q"])
+        shown = re.findall(r"^ +Fabric\n +State +: (.*)\n +Status +: (.*)", report.out, re.MULTILINE)
+        if not report.ok and "Attached GPUs" not in report.out:
+            raise GpufleetError(
+                f"nvidia-smi ended with the status {report.status}, so the fabric's state is not known.\n"
+                f"{report.tail(4)}\nSee dmesg, and: journalctl -u {FABRIC_MANAGER}"
+            )
         unready = {each for each in shown if each[0] not in ("N/A", "Not Supported")} - {("Completed", "Success")}
         if not unready:
             return

@@ -24,13 +24,7 @@ from .needs import Needs
 from .packages import DriverPackages
 from .refusals import refuse_replacing, refuse_secure_boot, runfile_steps
 from .services import await_fabric, enabling_steps, starting_steps
-from .state import (
-    OPTIONS_CHANGED,
-    PERSISTENCE_FILE,
-    RECORD,
-    WANTED_UNITS,
-    reboot_reason,
-)
+from .state import OPTIONS_CHANGED, PERSISTENCE_FILE, RECORD, WANTED_UNITS, reboot_reason
 
 
 def work(piece: Mapping[str, Any], plan: Mapping[str, Any], route: Route, machine: Machine | None = None) -> Work:

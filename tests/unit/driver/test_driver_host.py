@@ -37,7 +37,7 @@ class Packages(DriverPackages):
 class Node(HostTree):
     """Ubuntu with an H100, all the tools, and a module for the running kernel. It is its own package manager."""
 
-    kind, compare = "deb", staticmethod(compare_deb)
+    kind, compare, smi_status = "deb", staticmethod(compare_deb), 0
 
     def __init__(self, root):
         super().__init__(root)
@@ -70,19 +70,19 @@ class Node(HostTree):
     def owner(self, path):
         return None
 
-    def run(self, argv, env=None):
+    def run(self, argv):
         if argv[0] == "modinfo":
             return Result(0, argv[1].read_text(), "")
         if "is-active" in argv:
             return Result(0 if argv[-1] in self.active else 3, "", "")
-        self.commands.append(" ".join([*([f"CC={env['CC']}"] if env and "CC" in env else []), *argv]))
+        self.commands.append(" ".join(argv))
         if argv[0] == "update-initramfs":
             self.write(f"/boot/initrd.img-{argv[-1]}")
         elif argv[0] == "modprobe":
             self.load() if argv[1] == "nvidia" else self.write(f"/sys/module/{argv[1].replace('-', '_')}/refcnt")
         elif argv[:2] == ("systemctl", "start"):
             self.active.add(argv[2])
-        return Result(0, self.smi if "nvidia-smi" in argv else "", "")
+        return Result(self.smi_status, self.smi, "") if "nvidia-smi" in argv else Result(0, "", "")
 
     @property
     def machine(self):
@@ -190,6 +190,15 @@ def test_grub_may_name_the_kernel_that_boots(node):
     node.write("/etc/default/grub", "GRUB_DEFAULT=saved\n")
     node.write("/boot/grub2/grubenv", f"saved_entry=0123abcd-{KERNEL}\n####")
     assert boot_kernel(node.machine.tree) == KERNEL
+    node.write("/etc/default/grub.d/50-site.cfg", f'GRUB_DEFAULT="Advanced options>Ubuntu, with Linux {NEWER}"\n')
+    assert boot_kernel(node.machine.tree) == NEWER
+
+
+def test_a_bundle_asks_for_what_this_host_already_has(node):
+    node.packages = {"linux-image-generic": "1", "linux-headers-generic": "1", "dkms": "1"}
+    assert node.needs().transactions == []
+    everything = (f"linux-headers-{KERNEL}", "linux-headers-generic", "gcc", "make", "dkms")
+    assert replace(node.needs(), bare=True).transactions == [Wanted(floating=everything)]
 
 
 def test_the_kernels_compiler_is_supplied_and_a_failed_build_shows_its_log(node):
@@ -205,7 +214,7 @@ def test_the_kernels_compiler_is_supplied_and_a_failed_build_shows_its_log(node)
         node.apply()
     assert f"Kernel {NEWER} has no module" in str(failure.value)
     assert f"make.log:\n  {error}\nDo not reboot" in str(failure.value)
-    assert node.commands == [f"CC=gcc-12 dkms install --force nvidia/580.95.05 -k {NEWER}"]
+    assert node.commands == [f"dkms install --force nvidia/580.95.05 -k {NEWER}"]
     assert not node.at(state.BLACKLIST_FILE).exists()
 
 
@@ -237,6 +246,27 @@ def test_secure_boot_needs_an_enrolled_key_or_signed_modules(node):
         node.pending()
     node.write(f"{EFI}/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23", b"\x06\0\0\0 0\x82 Canonical 0\x82 this host")
     assert node.pending().steps
+
+
+def test_a_cloud_image_gets_the_signed_modules_of_the_generic_kernel(node):
+    node.packages = {"linux-image-virtual-hwe-24.04": "1"}
+    wanted = node.planned(signed_modules="linux-modules-nvidia-580").wanted
+    assert wanted.floating[1:] == ("linux-modules-nvidia-580-generic-hwe-24.04",)
+
+
+@pytest.mark.parametrize(
+    ("settings", "commands"),
+    [
+        ("mok_certificate=/keys/c.der", r"update-secureboot-policy --new-key\n  sudo mokutil --import \S+/MOK.der"),
+        ("mok_signing_key=/keys/k\nmok_certificate=/keys/$kernelver.der", rf"mkdir .* /keys/k .* /keys/{KERNEL}.der"),
+        ('mok_signing_key="pkcs11:token=a"', "mokutil --import /var/lib/dkms/mok.pub"),
+    ],
+)
+def test_the_key_to_enrol_is_the_one_that_dkms_would_use(node, settings, commands):
+    node.write(f"{EFI}/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", b"\x06\0\0\0\x01")
+    node.write("/etc/dkms/framework.conf.d/site.conf", settings)
+    with pytest.raises(GpufleetError, match=rf"Run:\n  sudo {commands}\n"):
+        node.pending()
 
 
 def test_nouveau_is_blocked_in_the_initramfs_too_and_the_reboot_stays_due(node):
@@ -319,3 +349,9 @@ def test_fabric_manager_runs_and_the_fabric_must_be_ready(node, monkeypatch):
     node.smi += FABRIC.format("In Progress", "N/A")
     with pytest.raises(GpufleetError, match=r"fabric state is In Progress.*error 802"):
         node.apply(parts=["fabricmanager", "nvlsm"])
+
+
+def test_a_fabric_is_not_ready_because_nvidia_smi_is_silent(node):
+    node.smi_status = 124
+    with pytest.raises(GpufleetError, match="status 124, so the fabric's state is not known"):
+        services.await_fabric(node.machine)
