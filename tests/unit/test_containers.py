@@ -1,5 +1,6 @@
 """The role container_toolkit on a tree of files. dockerd, systemctl and NVIDIA's programs are stand-ins."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -205,6 +206,39 @@ def test_the_cdi_specification_follows_a_driver_that_works(host):
     assert specification.read_text() == "580.95.05\n"
 
 
+def test_the_device_for_cuda_is_made_before_it_is_described(host):
+    host.write("sys/module/nvidia/version", "580.95.05\n")
+    host.program("nvidia-smi")
+    host.program("nvidia-ctk", f'echo "$2" >>{host.root}/calls')
+    host.run()
+    host.write("dev/nvidia-uvm", "")
+    host.run()
+    assert (host.root / "calls").read_text().split() == ["create-device-nodes", "generate", "generate"]
+
+
+def test_an_nvidia_smi_that_hangs_does_not_hold_up_the_run(host, monkeypatch):
+    monkeypatch.setattr(devices, "_SMI_SECONDS", 0.1)
+    host.program("nvidia-smi", "sleep 20")
+    assert devices.cdi_steps(host.root) == []
+
+
+@pytest.mark.parametrize(
+    ("version", "asks"), [("24.0.9", False), ("25.0.0", True), ("28.1.1", True), ("28.2.0", False)]
+)
+def test_cdi_is_turned_on_only_where_docker_has_it_off(docker, version, asks):
+    docker.program("dockerd", f"echo Docker version {version}, build 0")
+    docker.run()
+    assert ("features" in json.loads(docker.daemon_json.read_text())) == asks
+
+
+@pytest.mark.parametrize(("version", "verb"), [("1.7.2", "dump"), ("v2.0.5", "migrate"), ("2.1.9+unknown", "dump")])
+def test_containerd_is_asked_in_the_way_that_shows_an_old_files_settings(host, version, verb):
+    host.program("containerd", f'[ "$1" = --version ] && echo containerd /v2 {version} || ! echo "asked to $4"')
+    host.write(host.config_toml, "version = 2\n")
+    with pytest.raises(GpufleetError, match=f"asked to {verb}"):
+        host.pending()
+
+
 def test_engines_are_found_or_named(docker):
     docker.program("containerd")
     assert engines.chosen_engines(None, docker.root) == ["docker"]
@@ -264,6 +298,13 @@ def test_containerd_gains_a_runtime_like_runc_and_loses_nothing(containerd, text
     assert containerd.run(default_runtime=True) == []
     containerd.purge()
     assert (containerd.config_toml.read_bytes().decode() if containerd.config_toml.exists() else None) == text
+
+
+def test_a_file_of_version_1_that_configures_a_plugin_stays_of_that_version(containerd):
+    containerd.write(containerd.config_toml, '[plugins.opt]\n  path = "/srv/opt"\n')
+    with contextlib.suppress(GpufleetError):  # containerd 2 may take no runtime from such a file.
+        containerd.run()
+    assert "version" not in containerd.config_toml.read_text()
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ Before 2.1, a file in conf.d would replace the user's whole CRI section, so the 
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from .._scratch import scratch
 from .toml_lines import Key, settings, with_setting, without_edits
 
 _PLUGINS = {1: "cri", 2: "io.containerd.grpc.v1.cri", 3: "io.containerd.cri.v1.runtime"}  # By the file's version.
+_BOUND_TO_A_VERSION = ("version", "plugins", "disabled_plugins", "required_plugins")
 _RUNTIMES = ("containerd", "runtimes")
 _DEFAULT = ("containerd", "default_runtime_name")
 _UNSET = ('""', "''", "[]", "0", "false")
@@ -40,9 +42,11 @@ class Containerd:
                 f"{self.config} disables the plug-in cri, the only part of containerd that has runtimes to configure. "
                 f"Take it out of disabled_plugins, {_LEAVE_OUT}"
             )
-        additions = _additions(_cri(base), options, restate_runc="runtimes" not in " ".join(map(str, settings(theirs))))
+        given = settings(theirs)
+        additions = _additions(_cri(base), options, restate_runc=not any("runtimes" in key for key in given))
         draft = theirs
-        if additions and not settings(theirs):
+        # A file that names no version is of version 1, whose CRI section containerd 2 may pass over.
+        if additions and not any(key[0] in _BOUND_TO_A_VERSION for key in given):
             draft = with_setting(draft, ("version",), base["version",])
         plugin = _plugin(settings(draft))
         for key, value in additions.items():
@@ -66,6 +70,11 @@ class Containerd:
                 f"replaces the same section. Add a runtime named nvidia yourself, {_LEAVE_OUT}"
             )
 
+    @functools.cached_property
+    def _dump(self) -> str:
+        """In 2.0, `dump` may pass over the CRI settings of a version 2 file. `migrate` too only prints."""
+        return "migrate" if re.search(r"\sv?2\.0\.", run([self.program, "--version"]).out) else "dump"
+
     def _effective(self, text: str) -> dict[Key, str]:
         """All that containerd would run with, were this its file."""
         with scratch() as folder:
@@ -74,7 +83,7 @@ class Containerd:
                     Path(folder, sibling.name).symlink_to(sibling)
             draft = Path(folder, self.config.name)
             write_text(draft, text)
-            result = run([self.program, "--config", draft, "config", "dump" if settings(text) else "default"])
+            result = run([self.program, "--config", draft, "config", self._dump if settings(text) else "default"])
         if not result.ok:
             said = result.tail(3).replace(str(draft), str(self.config))
             raise GpufleetError(

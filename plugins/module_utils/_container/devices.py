@@ -15,6 +15,7 @@ from pathlib import Path
 from .._environment.files import generated_file_steps
 from .._environment.render import MARK
 from .._errors import GpufleetError
+from .._facts import commands
 from .._files import read_text, write_link
 from .._process import run
 from .._steps import Step
@@ -22,6 +23,7 @@ from .daemons import program
 
 UDEV_RULE = "etc/udev/rules.d/71-gpufleet-dev-char.rules"
 CDI_SPECIFICATION = "run/cdi/nvidia.yaml"  # Where NVIDIA's nvidia-cdi-refresh.service keeps it too.
+_SMI_SECONDS = 120  # It never returns if a GPU has hung.
 # nvidia-ctk needs the number that nvidia-uvm gets when it is loaded.
 _RULE = (
     f"{MARK}\n"
@@ -32,12 +34,8 @@ _RULE = (
 
 def dev_char_steps(root: Path, *, adopt: bool) -> list[Step]:
     """The links for today's devices, and the rule that makes them at boot. udev finds a new rule by itself."""
-    devices = [path for pattern in ("dev/nvidia*", "dev/nvidia-caps/*") for path in sorted(root.glob(pattern))]
-    numbers = {path: path.stat().st_rdev for path in devices if path.is_char_device()}
-    links = {root / f"dev/char/{os.major(number)}:{os.minor(number)}": path for path, number in numbers.items()}
-    lacking = {link: device for link, device in links.items() if not link.exists()}
     steps = generated_file_steps(root / UDEV_RULE, _RULE, adopt)
-    if lacking:
+    if lacking := _lacking_links(root):
         apply = functools.partial(_link, lacking)
         steps.append(Step("link the GPUs' devices in /dev/char", apply, kind="link", paths=tuple(lacking)))
     return steps
@@ -50,9 +48,17 @@ def cdi_steps(root: Path) -> list[Step]:
     if text and driver in text:  # It names the driver's libraries in full.
         return []
     smi = program("nvidia-smi", root) or root / "usr/lib/wsl/lib/nvidia-smi"
-    if not run([smi, "-L"]).ok:
+    if commands.run([str(smi), "-L"], seconds=_SMI_SECONDS).status != 0:
         return []
-    return [Step(f"describe the GPUs for CDI in {path}", lambda: _generate(path, root), kind="write", paths=(path,))]
+    generate = functools.partial(_generate, path, root)
+    return [Step(f"describe the GPUs for CDI in {path}", generate, kind="write", paths=(path,), maybe=(root / "dev",))]
+
+
+def _lacking_links(root: Path) -> dict[Path, Path]:
+    devices = [path for pattern in ("dev/nvidia*", "dev/nvidia-caps/*") for path in sorted(root.glob(pattern))]
+    numbers = {path: path.stat().st_rdev for path in devices if path.is_char_device()}
+    links = {root / f"dev/char/{os.major(number)}:{os.minor(number)}": path for path, number in numbers.items()}
+    return {link: device for link, device in links.items() if not link.exists()}
 
 
 def _link(links: dict[Path, Path]) -> None:
@@ -61,7 +67,12 @@ def _link(links: dict[Path, Path]) -> None:
 
 
 def _generate(path: Path, root: Path) -> None:
-    result = run([root / "usr/bin/nvidia-ctk", "cdi", "generate", f"--output={path}"])
+    ctk = root / "usr/bin/nvidia-ctk"
+    # nvidia-ctk leaves out a device that has no file yet, and CUDA needs this one. WSL has no module and no such file.
+    if (root / "sys/module/nvidia").is_dir() and not (root / "dev/nvidia-uvm").exists():
+        run([ctk, "system", "create-device-nodes", "--control-devices", "--load-kernel-modules"])
+        _link(_lacking_links(root))
+    result = run([ctk, "cdi", "generate", f"--output={path}"])
     if not result.ok:
         raise GpufleetError(
             f"nvidia-ctk could not describe the GPUs for CDI:\n{result.tail(5)}\n"

@@ -16,8 +16,7 @@ from .daemons import CONFIGS, DOCKER, Daemon
 _PATH = f"/{CONFIGS[DOCKER]}"
 RUNTIME, DEFAULT, CDI = "runtimes/nvidia", "default-runtime", "features/cdi"
 _OURS = {RUNTIME: {"args": [], "path": "nvidia-container-runtime"}, DEFAULT: "nvidia", CDI: True}
-# Docker has had CDI since 25, and its manual calls it the default from 28.3.
-_CDI_IS_OPTIONAL = ((25, 0), (28, 3))
+_CDI_IS_OPTIONAL = ((25, 0), (28, 2))  # From the release that has it to the one that turns it on.
 Replaced = Mapping[str, Any]  # For each setting that we made, what was there before; None for nothing.
 
 
@@ -26,7 +25,8 @@ def wanted_settings(options: Mapping[str, Any], banner: str, daemon: Daemon | No
     match = re.search(r"(\d+)\.(\d+)", banner)
     cdi = options["cdi"] and match and _CDI_IS_OPTIONAL[0] <= (int(match[1]), int(match[2])) < _CDI_IS_OPTIONAL[1]
     wanted = [RUNTIME, *([DEFAULT] if options["default_runtime"] else []), *([CDI] if cdi else [])]
-    # dockerd does not start with one setting both on its command line and in the file.
+    # dockerd does not start with one setting both on its command line and in the file. With runtimes it does, but
+    # a reload then keeps only the file's.
     for name, flag, ours in (
         (RUNTIME, "--add-runtime", "nvidia="),
         (DEFAULT, "--default-runtime", "nvidia"),
@@ -37,7 +37,7 @@ def wanted_settings(options: Mapping[str, Any], banner: str, daemon: Daemon | No
             wanted.remove(name)
         elif given:
             raise GpufleetError(
-                f"dockerd runs with {flag}, and would not start again with the same setting in {_PATH}. "
+                f"dockerd runs with {flag}, which would conflict with the same setting in {_PATH}. "
                 "Move it from the command line to that file, or leave docker out of container_toolkit_engines."
             )
     return wanted

@@ -24,7 +24,7 @@ def removal_steps(root: Path = Path("/")) -> list[Step]:
         before = read_text(root / CONFIGS[DOCKER])
         text, _replaced = docker.edited(before, [], noted[DOCKER].get("replaced", {}))
         emptied = text != before and not docker.parse(text)
-        # Docker's reload fails without its file, and then the runtime stays until the next restart, as a default does.
+        # A reload forgets no setting that the file lacks, so without the file it would change nothing.
         steps += config_steps(DOCKER, None if emptied else text, None if emptied else running(DOCKER, root), root)
     if CONTAINERD in noted and (before := read_text(root / CONFIGS[CONTAINERD])):
         steps += config_steps(CONTAINERD, without_edits(before) or None, None, root)
