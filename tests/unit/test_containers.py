@@ -195,6 +195,7 @@ def test_the_cdi_specification_follows_a_driver_that_works(host):
     version, specification = host.root / "sys/module/nvidia/version", host.root / devices.CDI_SPECIFICATION
     host.program("nvidia-ctk", f'mkdir -p {specification.parent}; cat {version} >"${{3#--output=}}"')
     host.write(version, "570.124.06\n")
+    host.write("dev/nvidia-uvm", "")
     host.program("nvidia-smi", "exit 18")
     host.run()
     assert not specification.exists()
