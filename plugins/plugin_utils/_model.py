@@ -193,3 +193,7 @@ class Source(Protocol):
     def versions(self, want: Want, cuda: int | None) -> Sequence[Version]: ...
 
     def files(self, want: Want, cuda: int | None, version: Version, platform: Platform) -> tuple[File, ...]: ...
+
+
+class CostlySource:
+    """A base for sources that must download a release to tell its files, and so are asked once all else fits."""

@@ -7,6 +7,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import Gpufl
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._compatibility import load_compatibility
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._lock import dump_lock, merge_into, read_lock
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._model import (
+    CostlySource,
     File,
     Gpu,
     Host,
@@ -70,6 +71,20 @@ def test_auto_is_the_newest_on_bare_hosts_and_else_what_most_have():
         "12.8.1",
         "9.10.2",
     ]
+
+
+def test_a_costly_source_is_asked_only_for_the_release_that_fits():
+    asked = []
+
+    class Costly(Listed, CostlySource):
+        def files(self, want, cuda, version, platform):
+            asked.append(str(version))
+            return super().files(want, cuda, version, platform)
+
+    sources = {("cuda_toolkit", "wheel"): Costly(LISTED), ("cudnn", "wheel"): Listed(LISTED)}
+    node = host(asked={"cuda_toolkit": "latest", "cudnn": "9.10"})
+    assert versions(Resolver(sources, load_compatibility(), {}).resolve([node])) == ["12.9.1", "9.10.2"]
+    assert asked == ["12.9.1"]
 
 
 def test_one_old_gpu_holds_back_its_whole_group():

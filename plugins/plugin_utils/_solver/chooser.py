@@ -33,10 +33,14 @@ class Terms:
     update: frozenset[str] = frozenset()
     near: Mapping[str, Sequence[Spec]] = field(default_factory=dict)  # For these roles, any release, the closest first.
     keep_drivers: bool = False
-    last_resort: bool = False  # gpufleet_allow_unsupported counts, and hosts that do not fit the lock are left behind.
+    waiving: bool = False  # gpufleet_allow_unsupported counts.
+    leaving_misfits: bool = False  # Hosts that do not fit the lock are left behind.
 
     def locked(self, want: Want, slot: str) -> Release | None:
         return None if want.owner in self.update else self.lock.get((self.request, want.role, slot))
+
+    def unwaived(self, faults: Sequence[Fault]) -> list[Fault]:
+        return standing(faults) if self.waiving else list(faults)
 
 
 @dataclass(frozen=True)
@@ -118,19 +122,18 @@ class Chooser:
                 found = self._objections(option, kinds)
                 passed_over = found if passed_over is None else passed_over
                 faults = standing(found) if waiving else found
-                # Reading a local installer means downloading it, so that comes last.
-                if not faults and self.want.source != "local":
+                if not faults and not self.terms.shelf.is_costly(self.want):
                     faults = self._release(option, kinds, {})[1]
                 if not faults:
-                    pick = replace(self._pick(self._promised(option, kinds)), waived=tuple(found))
-                    rest = self.then(pick)
+                    rest = self.then(self._promised(option, kinds))
                     if rest.faults:
                         deeper = deeper or rest.faults
                         continue
                     release, faults = self._release(option, kinds, self._left_out(kinds))
                     if not faults:
                         before = tuple(passed_over) if option != options[0] else ()
-                        return Outcome((replace(pick, release=release, passed_over=before), *rest.picks))
+                        pick = replace(self._pick(release), waived=tuple(found), passed_over=before)
+                        return Outcome((pick, *rest.picks))
                 for rule in {fault.rule for fault in faults} - set(examples):
                     examples[rule] = [fault for fault in faults if fault.rule == rule]
         own = tuple(fault for rule in sorted(examples) for fault in examples[rule])
@@ -150,9 +153,8 @@ class Chooser:
             release, lacks = replace(release, files={**release.files, **skipped}), []
         pick = replace(self._pick(release), locked=True)
         found = self._objections(option, pick.served) if option else []
-        left = standing(found) if self.terms.last_resort else found
-        faults = [replace(fault, locked=True) for fault in (*lacks, *left)]
-        if self.settled and self.terms.last_resort and any(fault.of_host for fault in faults):
+        faults = [replace(fault, locked=True) for fault in (*lacks, *self.terms.unwaived(found))]
+        if self.settled and self.terms.leaving_misfits and any(fault.of_host for fault in faults):
             raise Misfit([fault for fault in faults if fault.of_host])
         pick = replace(pick, waived=tuple(found))
         return Outcome(faults=tuple(faults)) if faults else Outcome((pick,)) + self.then(pick)
@@ -174,8 +176,7 @@ class Chooser:
 
     def _objections(self, option: Option, kinds: Sequence[Kind]) -> list[Fault]:
         own = [fault for kind in kinds for fault in self.terms.shelf.faults(self.want, option, kind)]
-        waivable = self.terms.last_resort and not standing(own)
-        return own + list(self.check(option, kinds)) if waivable or not own else own
+        return own if self.terms.unwaived(own) else own + list(self.check(option, kinds))
 
     def _release(
         self, option: Option, kinds: Sequence[Kind], known: Mapping[str, tuple[File, ...]]
@@ -190,10 +191,10 @@ class Chooser:
                 files[kind.host.platform.name] = found
         return Release(option.version, files, option.build), faults
 
-    def _promised(self, option: Option, kinds: Sequence[Kind]) -> Release:
+    def _promised(self, option: Option, kinds: Sequence[Kind]) -> Pick:
         """What depends on a release needs to know only whom it serves."""
-        files = {kind.host.platform.name: (File("", "", ""),) for kind in kinds}
-        return Release(option.version, files, option.build)
+        pick = self._pick(Release(option.version, {}, option.build))
+        return replace(pick, served=tuple(kind for kind in self.kinds if kind in kinds))
 
     def _left_out(self, served: Sequence[Kind]) -> dict[str, tuple[File, ...]]:
         return {kind.host.platform.name: () for kind in self.kinds if kind not in served}
@@ -205,10 +206,11 @@ class Chooser:
         return list(groups.values())
 
     def _can_waive(self, kinds: Sequence[Kind]) -> bool:
-        return self.terms.last_resort and any(kind.host.allow_unsupported for kind in kinds)
+        return self.terms.waiving and any(kind.host.allow_unsupported for kind in kinds)
 
     def _pick(self, release: Release) -> Pick:
-        return Pick(self.want, self._spec, self.slot, self.cuda, self.kinds, release)
+        served = tuple(kind for kind in self.kinds if release.files.get(kind.host.platform.name))
+        return Pick(self.want, self._spec, self.slot, self.cuda, self.kinds, release, served)
 
     def _unlisted(self, kind: Kind) -> Fault:
         which = f"{self.want.title} {self._spec.text}" if self._spec.number else self.want.title

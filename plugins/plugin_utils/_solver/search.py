@@ -22,7 +22,7 @@ from .._rules import Option, cuda_of_build
 from .._versions import Range, Version
 from .chooser import Check, Chooser, Terms, Then
 from .drivers import Drivers, may_stay
-from .values import Fault, Kind, Misfit, Outcome, Pick, standing
+from .values import Fault, Kind, Misfit, Outcome, Pick
 
 Toolkits = Mapping[Kind, Version]  # The default toolkit of each host that will have one.
 _NEED_A_TOOLKIT = (*LIBRARIES, UCX, OPENMPI)
@@ -42,8 +42,9 @@ def search(terms: Terms, wants: Sequence[Want]) -> Outcome:
     hosts, attempts = [kind.host for kind in terms.kinds], [terms]
     if any(may_stay(host, want) for want in wants if want.role == DRIVER for host in hosts):
         attempts.insert(0, replace(terms, keep_drivers=True))
-    if (terms.request and terms.lock) or any(host.allow_unsupported for host in hosts):
-        attempts.append(replace(terms, last_resort=True))
+    waiving, has_lock = any(host.allow_unsupported for host in hosts), bool(terms.request and terms.lock)
+    if waiving or has_lock:
+        attempts.append(replace(terms, waiving=waiving, leaving_misfits=has_lock))
     for attempt in attempts:
         if not (outcome := _Search(attempt, wants).run()).faults:
             break
@@ -148,8 +149,7 @@ class _Search:
                 if demand.role == FRAMEWORKS and kind in by_kind and not (pick and kind in pick.served)
                 if not any(version in demand.allowed for version in kind.host.installed.get("cudnn", ()))
             ]
-            waived = self._terms.last_resort
-            return Outcome(faults=tuple(each for each in faults if not (waived and each.kind.host.allow_unsupported)))
+            return Outcome(faults=tuple(self._terms.unwaived(faults)))
 
         if "cudnn" not in self._wants:
             return what_is_there(None)
@@ -216,9 +216,8 @@ class _Search:
             cuda = needed_cuda(pick, self._tables)
             demands.update({kind: max(cuda.major, demands.get(kind, 0)) for kind in pick.served} if cuda else {})
         outcome = self._drivers.choose(demands)
-        waived = self._terms.last_resort
-        faults = standing(outcome.faults) if waived else outcome.faults
-        if waived and any(fault.locked for fault in faults):
+        faults = self._terms.unwaived(outcome.faults)
+        if self._terms.leaving_misfits and any(fault.locked for fault in faults):
             raise Misfit([fault for fault in faults if fault.locked])
         return Outcome(outcome.picks, tuple(faults))
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from .._compatibility import Compatibility, up_to
-from .._model import DRIVER, FLAVORS, FRAMEWORKS, File, NoBuild, Platform, Source, Want
+from .._model import DRIVER, FLAVORS, FRAMEWORKS, CostlySource, File, NoBuild, Platform, Source, Want
 from .._rules import Option, objections
 from .._versions import Version
 from .values import Fault, Kind
@@ -21,6 +21,9 @@ class Shelf:
         self.options = functools.cache(self._options)
         self.files = functools.cache(self._files)
         self.faults = functools.cache(self._faults)
+
+    def is_costly(self, want: Want) -> bool:
+        return isinstance(self.sources[want.role, want.source], CostlySource)
 
     def _options(self, want: Want, cuda: int | None) -> list[Option] | NoBuild:
         """Newest first, and within a release the build to prefer first."""

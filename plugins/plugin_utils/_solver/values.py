@@ -49,14 +49,11 @@ class Pick:
     slot: str
     cuda: int | None
     kinds: tuple[Kind, ...]
-    release: Release
+    release: Release  # Without its files while what depends on it is being chosen.
+    served: tuple[Kind, ...]  # Those of `kinds` that get it.
     waived: tuple[Fault, ...] = ()
     passed_over: tuple[Fault, ...] = ()  # What spoke against the first choice; for a skip, against all.
     locked: bool = False
-
-    @property
-    def served(self) -> tuple[Kind, ...]:
-        return tuple(kind for kind in self.kinds if self.release.files.get(kind.host.platform.name))
 
     @property
     def option(self) -> Option | None:

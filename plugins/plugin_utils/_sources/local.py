@@ -12,7 +12,7 @@ from ...module_utils._errors import GpufleetError
 from ...module_utils._readings import Reading
 from .._catalog import Catalog
 from .._indexes import package_index
-from .._model import TITLES, TOOLKIT, File, NoBuild, Platform, Want
+from .._model import TITLES, TOOLKIT, CostlySource, File, NoBuild, Platform, Want
 from .._repositories import DOWNLOADS, WSL_UBUNTU, takes_wsl_ubuntu
 from .._versions import AUTO, Version
 from .archive import ArchiveSource
@@ -26,7 +26,7 @@ _DEB_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 @dataclass(frozen=True)
-class LocalSource:
+class LocalSource(CostlySource):
     read: Callable[[File], Reading | None]  # None: the server has no such file.
     archives: ArchiveSource  # Installers have no list of their own; the manifests name the same releases.
     catalog: Catalog
