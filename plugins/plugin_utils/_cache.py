@@ -24,6 +24,14 @@ from ._run_state import RunState
 CACHE_FORMAT = "v1"
 
 
+def is_whole(path: Path, sha256: str, state: RunState) -> bool:
+    """Whether the file is there and has this digest. It is read once in a run, however many hosts need it."""
+    if not path.is_file():
+        return False
+    status = path.stat()
+    return bool(state.once("whole", f"{path} {status.st_ino} {status.st_mtime_ns}", lambda: sha256_of(path) == sha256))
+
+
 @dataclass(frozen=True)
 class Cache:
     """Files lie in `v1/files/<digest>`; `v1/builds/<key>.json` names the file that holds a build."""
@@ -37,15 +45,12 @@ class Cache:
         return self.root / CACHE_FORMAT / "files" / sha256
 
     def has(self, sha256: str) -> bool:
-        """Whether the file is there and whole. It is read once in a run, however many hosts need it."""
         path = self.path(sha256)
-        if not path.is_file():
+        if not is_whole(path, sha256, self.state):
             return False
-        status = path.stat()
         with contextlib.suppress(OSError):  # Pruning goes by this time, which many mounts do not keep by themselves.
-            os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
-        identity = f"{path} {status.st_ino} {status.st_mtime_ns}"
-        return bool(self.state.once("whole", identity, lambda: sha256_of(path) == sha256))
+            os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+        return True
 
     def fetch(self, file: File, locate: Callable[[File], Address]) -> Path:
         """The file in the cache, downloaded if need be. Of all who ask at once, one downloads."""

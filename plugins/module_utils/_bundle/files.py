@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._errors import GpufleetError
 from .._files import CHUNK, sha256_of
 
 FILES = "files"
@@ -24,6 +25,13 @@ def listing_name(platform_name: str, *, wsl: bool) -> str:
 
 def entry_of(path: Path, name: str) -> dict[str, Any]:
     return {"name": name, "sha256": sha256_of(path), "size": path.stat().st_size}
+
+
+def check_digest(entry: Entry, actual: str) -> None:
+    if actual != entry["sha256"]:
+        raise GpufleetError(
+            f"The bundle's {entry['name']} has the SHA-256 digest {actual}, not the expected {entry['sha256']}. {MEND}"
+        )
 
 
 @dataclass(frozen=True)

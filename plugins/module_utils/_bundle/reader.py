@@ -19,7 +19,7 @@ from .._files import is_within, sha256_of
 from .._packages.compression import decompress
 from .._platforms import platform_name
 from .._web import Address, FetchError, Web
-from .files import FILES, MEND, Entry, listing_name
+from .files import FILES, MEND, Entry, check_digest, listing_name
 
 EXPORT = "Run the playbook bundle with a host of this platform and the same variables."
 
@@ -69,7 +69,7 @@ class Bundle:
                 self._download(entry, path)
             else:
                 path.symlink_to(self.delivered[entry["sha256"]])
-                _check(entry, sha256_of(path))
+                check_digest(entry, sha256_of(path))
 
     def expect(self, entries: Iterable[Entry]) -> None:
         """Call it before work that should not be cut off and begun again."""
@@ -96,15 +96,8 @@ class Bundle:
             )
         except FetchError as error:
             raise _unfetched(entry, error) from None
-        _check(entry, hashlib.sha256(data).hexdigest())
+        check_digest(entry, hashlib.sha256(data).hexdigest())
         return data
-
-
-def _check(entry: Entry, actual: str) -> None:
-    if actual != entry["sha256"]:
-        raise GpufleetError(
-            f"The bundle's {entry['name']} has the SHA-256 digest {actual}, not the expected {entry['sha256']}. {MEND}"
-        )
 
 
 def _unfetched(entry: Entry, error: FetchError) -> GpufleetError:

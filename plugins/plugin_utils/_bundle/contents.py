@@ -38,7 +38,7 @@ def parse_contents(data: bytes, where: str) -> Contents:
             raise GpufleetError(f"{where} has format {document['format']}. Upgrade gpufleet.cuda to read it.")
         contents = {name: document[name] for name in empty_contents()}
         is_whole = dump_contents(contents) == data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         is_whole = False
     if not is_whole:
         raise GpufleetError(f"{where} is damaged, or is not the contents of a bundle. {MEND}")

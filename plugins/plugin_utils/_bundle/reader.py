@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._bundle.files import FILES, MEND, Entry
+from ...module_utils._bundle.files import FILES, MEND, Entry, check_digest
 from ...module_utils._bundle.reader import EXPORT
 from ...module_utils._errors import GpufleetError
 from ...module_utils._files import sha256_of
@@ -56,10 +56,7 @@ class BundleReader:
         path = Path(folder or "", FILES, Path(sha256).name)
         if not path.is_file():
             raise GpufleetError(f"The bundle's {entry['name']} is missing: there is no {path}. {MEND}")
-        if (actual := self._state.once("bundled file", str(path), lambda: sha256_of(path))) != sha256:
-            raise GpufleetError(
-                f"The bundle's {entry['name']} has the SHA-256 digest {actual}, not the expected {sha256}. {MEND}"
-            )
+        check_digest(entry, self._state.once("bundled file", str(path), lambda: sha256_of(path)))
         return path
 
     def _contents(self) -> Contents:

@@ -16,6 +16,7 @@ from typing import Any
 from ...module_utils._bundle.files import FILES, Entry
 from ...module_utils._errors import GpufleetError
 from ...module_utils._files import locked, sha256_of, write_text
+from .._cache import is_whole
 from .._run_state import RunState
 from .contents import CONTENTS, Contents, dump_contents, dump_json, empty_contents, parse_contents
 
@@ -58,11 +59,7 @@ class BundleWriter:
     changed: bool = False
 
     def has(self, sha256: str) -> bool:
-        path = self.folder / FILES / sha256
-        if not path.is_file():
-            return False
-        identity = f"{path} {path.stat().st_ino} {path.stat().st_mtime_ns}"
-        return bool(self.state.once("whole", identity, lambda: sha256_of(path) == sha256))
+        return is_whole(self.folder / FILES / sha256, sha256, self.state)
 
     def known(self) -> dict[str, list[str]]:
         """What a host need not gather again."""
