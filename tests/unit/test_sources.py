@@ -15,7 +15,12 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_state import Ru
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import read_settings
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.archive import DOWNLOADS, ArchiveSource
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.openmpi import UPSTREAM, OpenMpiSource
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.pip_config import parse_config_list
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.pip_config import (
+    PipConfig,
+    ask_pip,
+    parse_config_list,
+)
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.simple_index import Link, SimpleIndex, parse_page
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._supplier import Supplier
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._versions import Spec, Version
 from support.playbook import NOWHERE
@@ -136,6 +141,129 @@ def test_pips_environment_overrides_its_files():
     assert parse_config_list(listing) == {"index-url": "http://env", "cert": "/a b"}
 
 
+def test_an_empty_setting_is_not_set_and_an_alias_counts():
+    listing = ":env:.index-url=''\nglobal.pypi-url='http://file'\nglobal.cert='a' 'b\\'\n"
+    assert parse_config_list(listing) == {"index-url": "http://file"}
+
+
+def test_pips_files_count_in_pips_order_however_they_are_listed(tmp_path):
+    listing = ""
+    for kind in ("env", "site", "user", "global"):
+        (tmp_path / kind).write_text(f"[global]\nindex_url = http://{kind}\n")
+        listing += f"For variant '{kind}', will try loading '{tmp_path / kind}'\nglobal.index-url='http://{kind}'\n"
+    assert parse_config_list(listing) == {"index-url": "http://env"}
+
+
+def test_pip_tells_its_settings_even_if_they_make_it_quiet(tmp_path, monkeypatch):
+    index = NOWHERE.replace("://", "://me:secret@")
+    (tmp_path / "pip.conf").write_text(f"[global]\nquiet = 1\nuser = true\n[install]\nindex-url = {index}\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.setenv("PIP_INDEX_URL", "")
+    assert ask_pip()["index-url"] == index
+
+
+def test_pips_settings_are_read_as_pip_reads_them(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    config = PipConfig({"cert": "~/ca.pem", "trusted-host": "Index.Example [::1]:8", "find-links": "file:/wheels"})
+    assert config.find_links == ["file:/wheels"]
+    for url in ("https://index.example/a", "https://[::1]:8/a"):
+        options = config.address(url).options
+        assert (options["ca_path"], options["validate_certs"]) == ("/home/me/ca.pem", False)
+    assert PipConfig({"index-url": NOWHERE, "no-index": "Y"}).indexes == []
+    with pytest.raises(GpufleetError, match=r"^There is a malformed host or port in pip's index-url\."):
+        PipConfig({"index-url": "https://me:se/cret@index.example"}).address(NOWHERE)
+
+
+PAGE, WHEEL = "https://index.example/simple/a/", "a-1-py3-none-any.whl"
+
+
+def test_an_html_page_is_read_as_pip_reads_it():
+    page = (
+        '<base target="_top"><base href="../../my files/"><base href="/other/">'
+        f'<a href="http://[">?</a><a href="file:///{WHEEL}">?</a>'
+        f'<A data-yanked HREF="{WHEEL}?a=1&amp;b=%2F#egg=a&sha256={"A" * 64}">'
+    )
+    url = f"https://index.example/my%20files/{WHEEL}?a=1&b=%2F"
+    assert parse_page(page, PAGE) == [Link(WHEEL, url, "a" * 64, None, yanked=True)]
+
+
+@pytest.mark.parametrize(("size", "known"), [(5, 5), ("5", 5), (-1, None), (1e999, None), (True, None), ([], None)])
+def test_a_json_page_may_lack_hashes_and_a_size(size, known):
+    page = {"meta": {"api-version": "1.4"}, "files": [{"filename": WHEEL, "url": f"x#sha256={'a' * 64}", "size": size}]}
+    assert parse_page(json.dumps(page), PAGE) == [Link(WHEEL, f"{PAGE}x", "a" * 64, known)]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "[]",
+        "{}",
+        '{"files": {}}',
+        '{"files": [null]}',
+        '{"files": [{"filename": 1, "url": "a", "hashes": {}}]}',
+        '{"files": [{"filename": "a", "url": null, "hashes": {}}]}',
+        '{"files": [{"filename": "a", "url": "a", "hashes": {"sha256": 1}}]}',
+        pytest.param('{"files": ' + "[" * 100_000, id="deep"),
+        '<base href="http://["><a href="a">',
+    ],
+)
+def test_a_malformed_page_is_named(page):
+    with pytest.raises(GpufleetError, match=f"^{PAGE} is not a page of a package index"):
+        parse_page(page, PAGE)
+
+
+@pytest.mark.parametrize(
+    "page", ['{"meta": {"api-version": "2.0"}, "files": []}', '<meta name="pypi:repository-version" content="2.0">']
+)
+def test_a_later_major_version_of_the_api_is_refused(page):
+    with pytest.raises(GpufleetError, match="uses version 2 of the simple API"):
+        parse_page(page, PAGE)
+
+
+@pytest.mark.parametrize("version", ["\u0661.0", "1" * 21], ids=["not ascii", "endless"])
+def test_a_name_without_a_usable_version_belongs_to_no_project(version):
+    assert Link(f"a-{version}-py3-none-any.whl", "").project == ""
+
+
+def index_of(tmp_path, settings, mirrors=None):
+    return SimpleIndex(Web(mirrors or {}, pauses=()), RunState(tmp_path / "state"), lambda: PipConfig(settings))
+
+
+def test_an_index_that_forbids_a_project_is_a_fault_only_if_no_other_has_it(server, tmp_path):
+    Index(server.folder).add_file(Index(tmp_path).add("a", "1", {}))
+    server.faults.update(dict.fromkeys(("/extra/a/", "/extra/b/"), answer(b"", status=403)))
+    index = index_of(tmp_path, {"index-url": f"{server.url}/simple", "extra-index-url": f"{server.url}/extra"})
+    assert [link.version for link in index.links("a")] == ["1"]
+    with pytest.raises(GpufleetError, match="403"):
+        index.links("b")
+
+
+def test_find_links_takes_a_wheel_and_all_wheels_of_a_folder(tmp_path):
+    (tmp_path / "folder").mkdir()
+    for name in ("a-1", "folder/a-2", "folder/a-3"):
+        (tmp_path / f"{name}-py3-none-any.whl").touch()
+    (tmp_path / "folder/a-4-py3-none-any.whl").symlink_to("gone")
+    (tmp_path / "folder/index.html").write_text('<a href="a-2-py3-none-any.whl">')
+    index = index_of(tmp_path, {"find-links": f"{tmp_path / WHEEL} {tmp_path / 'folder'}"})
+    assert [link.version for link in index.links("a")] == ["1", "2", "3"]
+
+
+def test_a_mirrors_password_opens_the_files_that_its_pages_link_to(server, supplier):
+    Index(server.folder).add("nvidia-nccl-cu13", "2.28.3", {"a": "b"}, tag="py3-none-linux_x86_64")
+    mirrored = supplier(f"{NOWHERE}/simple", gpufleet_mirrors={NOWHERE: server.url.replace("://", "://me:pw@")})
+    mirrored.fetch(nccl_files(mirrored, "2.28.3")[0])
+    basic = "Basic " + base64.b64encode(b"me:pw").decode()
+    assert [headers.get("Authorization") for _, _, headers in server.requests] == [basic, basic]
+
+
+@pytest.mark.parametrize("requirement", ['a; os_name ~= "posix"', "\u00e9"])
+def test_a_toolkits_wheel_with_malformed_requirements_is_named(server, supplier, requirement):
+    metadata = f"Provides-Extra: nvcc\nRequires-Dist: {requirement}\n"
+    Index(server.folder).add("cuda-toolkit", "13.0.3", {"a.dist-info/METADATA": metadata})
+    with pytest.raises(GpufleetError, match="is not a readable wheel"):
+        supplier().sources["cuda_toolkit", "wheel"].files(want("cuda_toolkit", "wheel"), None, V("13.0.3"), X86)
+
+
 @pytest.mark.parametrize(("reachable", "kinds"), [(True, ["url", "debian"]), (False, ["debian", "url"])])
 def test_open_mpi_comes_from_debians_mirror_only_if_upstream_is_out_of_reach(server, reachable, kinds):
     for name in (
@@ -208,6 +336,43 @@ def test_every_real_cudnn_manifest_gives_the_build_for_the_cuda_asked(redist, da
     assert V("9.10.2.21") in redist.versions(want("cudnn", "archive", "9.10.2.21"), 12)
     with pytest.raises(NoBuild, match="CUDA 13"):
         redist.files(want("cudnn", "archive"), 13, V("9.10.2"), X86)
+
+
+def nvcc_with(**fields):
+    entry = {"relative_path": "a/b.tar.xz", "sha256": "a" * 64, "size": "5", **fields}
+    return json.dumps({"cuda_nvcc": {"linux-x86_64": {key: value for key, value in entry.items() if value}}})
+
+
+@pytest.mark.parametrize(
+    ("manifest", "said"),
+    [
+        *((text, "redistrib_13.0.2.json is not a manifest") for text in ("", "[]", "{}", "null", "<html>")),
+        pytest.param("[" * 100_000, "is not a manifest", id="deep"),
+        ('{"cuda_nvcc": []}', "cuda_nvcc is missing, or is not an object"),
+        ('{"cuda_nvcc": {"linux-x86_64": "a"}}', "cuda_nvcc is missing, or is not an object"),
+        *((nvcc_with(relative_path=path), "cuda_nvcc has no usable relative_path") for path in (None, 1, "../a")),
+        *((nvcc_with(sha256=digest), "cuda_nvcc has no SHA-256 digest") for digest in (None, 1, "a")),
+        *((nvcc_with(size=size), "cuda_nvcc has no size") for size in (None, 1e999, "-1")),
+    ],
+)
+def test_a_malformed_manifest_is_named(server, manifest, said):
+    (server.folder / "cuda/redist").mkdir(parents=True)
+    (server.folder / "cuda/redist/redistrib_13.0.2.json").write_text(manifest)
+    source = ArchiveSource(Web({DOWNLOADS: server.url}), load_catalog())
+    with pytest.raises(GpufleetError, match=rf"{said}\. Check the mirror\.$"):
+        source.files(want("cuda_toolkit", "archive"), None, V("13.0.2"), X86)
+
+
+@pytest.mark.parametrize("component", [None, "a", {"version": 9}])
+def test_a_malformed_component_names_no_version(server, component):
+    for product in ("cuda", "cudnn"):
+        (server.folder / product / "redist").mkdir(parents=True)
+        manifest = json.dumps({"cudnn": component, "nvidia_driver": component})
+        (server.folder / product / "redist/redistrib_13.0.2.json").write_text(manifest)
+    source = ArchiveSource(Web({DOWNLOADS: server.url}), load_catalog())
+    assert source.versions(want("cudnn", "archive", "13.0.2.1"), 13) == [V("13.0.2")]
+    with pytest.raises(NoBuild, match="no manifest names the driver"):
+        source.bundled_driver(V("13.0.2"))
 
 
 def test_tensorrts_address_is_worked_out_as_in_the_real_list(data_dir):

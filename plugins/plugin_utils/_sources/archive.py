@@ -24,22 +24,40 @@ _PLATFORM_KEYS = {"x86_64": "linux-x86_64", "aarch64": "linux-sbsa"}
 _OLDEST_CUDA_MANIFEST = Version((11, 4, 2))  # Earlier ones have another shape.
 # A CUDA manifest also lists the driver and its companions, profilers with their own layout, and documents.
 _PART = re.compile(r"cccl|(cuda_|lib)(?!compat|demo_suite|documentation|nsight|nvvp|nvidia_|nvsdm)\w+")
+_LABEL = re.compile(r"redistrib_([0-9]{1,9}(?:\.[0-9]{1,9}){2,3})\.json")
 
 
 def manifest_labels(listing: str) -> list[Version]:
-    return sorted({Version.of(label) for label in re.findall(r"redistrib_(\d+(?:\.\d+){2,3})\.json", listing)})
+    return sorted({Version.of(label) for label in _LABEL.findall(listing)})
 
 
-def manifest_file(component: Mapping[str, Any], base: str, cuda: int | None, platform: Platform) -> File | None:
-    entry = component.get(_PLATFORM_KEYS.get(platform.architecture, ""))
-    if entry and "relative_path" not in entry:
-        entry = entry.get(f"cuda{cuda}")
+def manifest_file(component: Any, base: str, cuda: int | None, platform: Platform) -> File | None:
+    """Raises ValueError, with the fault in words."""
+    entry = _object(_object(component).get(_PLATFORM_KEYS.get(platform.architecture, ""), {}))
+    if not entry.keys() & {"relative_path", "sha256"}:  # It has a variant for each CUDA.
+        entry = _object(entry.get(f"cuda{cuda}", {}))
     if not entry:
         return None
-    path, sha256 = entry["relative_path"], entry["sha256"].lower()
-    if not re.fullmatch(r"[0-9a-f]{64}", sha256):
-        raise ValueError(f"{path} has no SHA-256 digest")
-    return File(path.rpartition("/")[2], "url", f"{base}/{path}", sha256, int(entry["size"]))
+    path, sha256, size = (entry.get(key) for key in ("relative_path", "sha256", "size"))
+    if not (isinstance(path, str) and re.fullmatch(r"(\w[\w.+~-]*/)*\w[\w.+~-]*", path, re.ASCII)):
+        raise ValueError("has no usable relative_path")
+    if not (isinstance(sha256, str) and re.fullmatch(r"[0-9a-fA-F]{64}", sha256)):
+        raise ValueError("has no SHA-256 digest")
+    if not re.fullmatch(r"[0-9]{1,15}", str(size)):
+        raise ValueError("has no size")
+    return File(path.rpartition("/")[2], "url", f"{base}/{path}", sha256.lower(), int(str(size)))
+
+
+def _object(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("is missing, or is not an object")
+    return value
+
+
+def _version_in(manifest: Mapping[str, Any], name: str) -> Version | None:
+    component = manifest.get(name)
+    text = component.get("version") if isinstance(component, dict) else None
+    return Version.parse(text) if isinstance(text, str) else None
 
 
 class ArchiveSource:
@@ -56,8 +74,8 @@ class ArchiveSource:
         asked = want.specs[0].number
         if want.role == "cudnn" and asked and len(asked.parts) == 4 and Version(asked.parts[:3]) in labels:
             # A manifest is named by three parts; the fourth is inside.
-            inside = self._manifest(want.role, Version(asked.parts[:3])).get("cudnn", {}).get("version")
-            return [*labels, *filter(None, [Version.parse(inside)])]
+            inside = _version_in(self._manifest(want.role, Version(asked.parts[:3])), "cudnn")
+            return [*labels, *filter(None, [inside])]
         return labels
 
     def files(self, want: Want, cuda: int | None, version: Version, platform: Platform) -> tuple[File, ...]:
@@ -72,14 +90,17 @@ class ArchiveSource:
         label = version if version in self._labels(want.role) else Version(version.parts[:3])
         manifest = self._manifest(want.role, label)
         names = [name for name in manifest if _PART.fullmatch(name)] if want.role == TOOLKIT else ["cudnn"]
-        try:
-            base = _folder(want.role)
-            listed = {
-                part_name(name): manifest_file(manifest[name], base, cuda or version.major, platform) for name in names
-            }
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise GpufleetError(f"The manifest of {TITLES[want.role]} {label} cannot be read: {error!r}.") from None
-        offered = {name: file for name, file in listed.items() if file}
+        if not names:
+            raise self._no_manifest(want.role, label)
+        offered = {}
+        for name in names:
+            try:
+                file = manifest_file(manifest.get(name), _folder(want.role), cuda or version.major, platform)
+            except ValueError as error:
+                what = f"The manifest of {TITLES[want.role]} {label} cannot be read"
+                raise GpufleetError(f"{what}: {name} {error}. Check the mirror.") from None
+            if file:
+                offered[part_name(name)] = file
         if not offered:
             raise NoBuild(f"it has no archive for {platform.name}" + (f" and CUDA {cuda}" if cuda else ""))
         return tuple(offered[name] for name in sorted(choose_parts(want.components, offered, self._catalog)))
@@ -87,7 +108,7 @@ class ArchiveSource:
     def bundled_driver(self, release: Version) -> str:
         """The driver that a toolkit came with."""
         listed = self._manifest(TOOLKIT, release) if release in self._labels(TOOLKIT) else {}
-        if driver := listed.get("nvidia_driver", {}).get("version"):
+        if driver := _version_in(listed, "nvidia_driver"):
             return str(driver)
         raise NoBuild("no manifest names the driver that it came with", "Give its address in cuda_toolkit_file.")
 
@@ -99,11 +120,14 @@ class ArchiveSource:
         return [label for label in labels if role != TOOLKIT or label >= _OLDEST_CUDA_MANIFEST]
 
     def _manifest(self, role: str, label: Version) -> Mapping[str, Any]:
-        url = f"{_folder(role)}/redistrib_{label}.json"
         try:
-            return dict(json.loads(self._read(url)))
-        except (ValueError, TypeError):
-            raise GpufleetError(f"{shown(self._web.mirrored(url))} is not a manifest. Check the mirror.") from None
+            return _object(json.loads(self._read(_manifest_url(role, label))))
+        except (ValueError, RecursionError):
+            raise self._no_manifest(role, label) from None
+
+    def _no_manifest(self, role: str, label: Version) -> GpufleetError:
+        where = shown(self._web.mirrored(_manifest_url(role, label)))
+        return GpufleetError(f"{where} is not a manifest. Check the mirror.")
 
     def _read_text(self, url: str) -> str:
         try:
@@ -116,10 +140,14 @@ def _folder(role: str) -> str:
     return f"{DOWNLOADS}/{_PRODUCTS[role]}/redist"
 
 
+def _manifest_url(role: str, label: Version) -> str:
+    return f"{_folder(role)}/redistrib_{label}.json"
+
+
 def _version_of_file(want: Want) -> Version:
     if want.role == TOOLKIT:
         raise GpufleetError("A toolkit is many archives, so it takes no cuda_toolkit_file. Use gpufleet_mirrors.")
-    named = re.search(r"\d+(\.\d+){2,3}", want.file_name)
+    named = re.search(r"[0-9]{1,9}(\.[0-9]{1,9}){2,3}", want.file_name)
     asked = want.specs[0].number
     version = Version.of(named[0]) if named else asked if asked and len(asked.parts) >= 3 else None
     if version is None:

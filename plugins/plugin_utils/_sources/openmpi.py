@@ -30,7 +30,7 @@ class OpenMpiSource:
 
     def versions(self, want: Want, cuda: int | None) -> Sequence[Version]:
         asked = want.specs[0].number
-        named = re.search(r"\d+\.\d+\.\d+", want.file_name)
+        named = re.search(r"[0-9]{1,9}(\.[0-9]{1,9}){2}", want.file_name)
         exact = Version.of(named[0]) if named else asked if asked and len(asked.parts) == 3 else None
         for version in filter(None, (exact, asked)):
             if version < _OLDEST and not _OLDEST.starts_with(version):

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ UPSTREAM = "https://download.open-mpi.org/release/open-mpi"
 SITE = "https://www.open-mpi.org/software/ompi"
 _SCHEMA = 1
 _TIMEOUT = 10
-_UNUSABLE = (GpufleetError, ValueError, KeyError, TypeError, AttributeError)
+_UNUSABLE = (GpufleetError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 class ReleaseIndex:
@@ -38,9 +39,8 @@ class ReleaseIndex:
             return None
         try:
             releases = self._page(f"v{version.series}/downloads/releases.json")["release_details"]
-            return next(
-                (file["sha256"].lower() for each in releases for file in each["files"] if file["name"] == name), None
-            )
+            digests = (file["sha256"].lower() for each in releases for file in each["files"] if file["name"] == name)
+            return next((digest for digest in digests if re.fullmatch(r"[0-9a-f]{64}", digest)), None)
         except _UNUSABLE:
             return None
 

@@ -9,7 +9,8 @@ import email
 import functools
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...module_utils._errors import GpufleetError
 from ...module_utils._web import Address, FetchError
@@ -61,6 +62,17 @@ def _project(want: Want, cuda: int | None) -> str:
     if want.role == "tensorrt":
         return f"tensorrt-lean-cu{cuda}-libs" if want.edition == "lean" else f"tensorrt-cu{cuda}-libs"
     return "cuda-toolkit" if want.role == TOOLKIT else f"nvidia-{want.role}-cu{cuda}"
+
+
+def _is_needed(requirement: Requirement, machine: Mapping[str, str], parts: Iterable[str], wheel: Link) -> bool:
+    try:
+        return any(requirement.marker and requirement.marker.evaluate({**machine, "extra": part}) for part in parts)
+    except (ValueError, KeyError) as error:
+        raise _unreadable(wheel, error) from None
+
+
+def _unreadable(wheel: Link, error: Exception) -> GpufleetError:
+    return GpufleetError(f"{wheel.name} is not a readable wheel ({error}). Check pip's index-url.")
 
 
 class WheelSource:
@@ -131,7 +143,7 @@ class WheelSource:
         machine = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": platform.architecture}
         files = {}
         for requirement in requirements:
-            if requirement.marker and any(requirement.marker.evaluate({**machine, "extra": part}) for part in chosen):
+            if _is_needed(requirement, machine, chosen, wheels[-1]):
                 files[normalized(requirement.name)] = self._part(requirement, platform)
         if not files:
             raise NoBuild(f"it has no wheels for {platform.name}")
@@ -154,7 +166,7 @@ class WheelSource:
             with zipfile.ZipFile(path) as wheel:
                 (name,) = (name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
                 metadata = email.message_from_bytes(wheel.read(name))
-            requirements = [Requirement(line) for line in metadata.get_all("Requires-Dist", [])]
-        except (zipfile.BadZipFile, ValueError) as error:
-            raise GpufleetError(f"{link.name} is not a readable wheel ({error}). Check pip's index-url.") from None
-        return set(metadata.get_all("Provides-Extra", [])) - {"all"}, requirements
+            requirements = [Requirement(str(line)) for line in metadata.get_all("Requires-Dist", [])]
+        except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError) as error:
+            raise _unreadable(link, error) from None
+        return set(map(str, metadata.get_all("Provides-Extra", []))) - {"all"}, requirements
