@@ -24,9 +24,8 @@ _NOTHING = Transaction((), Path())
 class Simulation:
     transaction: Transaction = _NOTHING
     whole: bool = True  # Whether it covers every package that the run will install.
-    steps: Mapping[str, Sequence[Step]] = field(
-        default_factory=dict
-    )  # By role: what only a simulation brings to light.
+    # By role: what only a simulation brings to light.
+    steps: Mapping[str, Sequence[Step]] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     unread: Sequence[Mapping[str, Any]] = ()  # Installers on the controller, without whose content nothing was tried.
 

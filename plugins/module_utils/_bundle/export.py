@@ -24,7 +24,7 @@ from .._packages.package_repo import assuming
 from .._packages.transaction import Change, NotOfferedError, Wanted, listing
 from .._planned.component import Packaged
 from .._planned.rehearsal import repositories_of
-from .._planned.repositories import repository_options
+from .._planned.repositories import key_address
 from .._platforms import platform_name
 from .._route import Route
 from .._tools import install_line, missing_packages, packages_of
@@ -47,13 +47,10 @@ class Export:
     def listing(self, *, further: Sequence[str], pip: Pip, has_wheels: Iterable[str]) -> dict[str, Any]:
         manager, pieces = self.route.manager(), self.plan["roles"].values()
         servers = {each["name"]: each for piece in pieces for each in piece.get("repositories", ())}
-        options = {name: repository_options(each, manager, self.route) for name, each in servers.items()}
-        keys = {
-            repository_options(each, manager, Route(network=self.route.network))["key"]: self.outbox.keep_data(
-                manager.fetch(options[name]["key"]), f"key of {name}"
-            )
-            for name, each in servers.items()
-        }
+        keys = {}
+        for name, each in servers.items():  # The site asks for a key by its upstream address.
+            data = manager.fetch(key_address(each, self.route))
+            keys[key_address(each, Route())] = self.outbox.keep_data(data, f"key of {name}")
         return {
             "name": listing_name(platform_name(manager.platform), wsl=bool(manager.platform["wsl"])),
             "repositories": self._repositories(manager, further),

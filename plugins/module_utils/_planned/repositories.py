@@ -47,11 +47,15 @@ def repository_warnings(piece: Mapping[str, Any], manager: Manager) -> list[str]
 
 def repository_options(repository: Mapping[str, Any], manager: Manager, route: Route) -> dict[str, Any]:
     """As package_repo takes them. An entry for NVIDIA's own address gives way to one for the mirror."""
-    url = route.to(repository["url"])
-    key = route.to(repository["key_url"]) if repository.get("key_url") else f"{url}/{repository['key_file']}"
-    options = {"name": repository["name"], "url": url, "key": key}
+    options = {"name": repository["name"], "url": route.to(repository["url"]), "key": key_address(repository, route)}
     fingerprint = repository["fingerprint"] or _fingerprint_by_digest(options, repository["key_sha256"], manager)
     return {**options, "fingerprint": fingerprint, "aliases": [repository["url"]]}
+
+
+def key_address(repository: Mapping[str, Any], route: Route) -> str:
+    if repository.get("key_url"):
+        return route.to(repository["key_url"])
+    return f"{route.to(repository['url'])}/{repository['key_file']}"
 
 
 def _fingerprint_by_digest(options: Mapping[str, str], sha256: str, manager: Manager) -> str:
