@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import GpufleetError
+from ._facts.platform import host_platform
 from ._packages.host import host_manager
 from ._packages.package_set import ADDED, set_steps
 from ._packages.transaction import Wanted
@@ -26,9 +27,13 @@ class _Tool:
     proof: str  # A program, or the absolute path of a file.
     apt: str
     dnf: str
+    rhel10: str = ""  # Its name there, if that is another.
 
     def is_present(self) -> bool:
         return os.path.exists(self.proof) if os.path.isabs(self.proof) else _has(self.proof)
+
+    def rpm(self, version: str | None) -> str:
+        return self.rhel10 if self.rhel10 and (version or "").partition(".")[0] == "10" else self.dnf
 
 
 TOOLS = {
@@ -43,7 +48,7 @@ TOOLS = {
     "find": _Tool("find", "findutils", "findutils"),
     "zstd": _Tool("zstd", "zstd", "zstd"),
     "ssh": _Tool("ssh", "openssh-client", "openssh-clients"),
-    "zlib": _Tool("/usr/include/zlib.h", "zlib1g-dev", "zlib-devel"),
+    "zlib": _Tool("/usr/include/zlib.h", "zlib1g-dev", "zlib-devel", rhel10="zlib-ng-compat-devel"),
     "verbs": _Tool("/usr/include/infiniband/verbs.h", "libibverbs-dev", "rdma-core-devel"),
     "rdmacm": _Tool("/usr/include/rdma/rdma_cma.h", "librdmacm-dev", "rdma-core-devel"),
     # For a toolkit that is older than the distribution's compiler.
@@ -56,7 +61,7 @@ def missing_packages(tools: Iterable[str]) -> list[str]:
 
 
 def packages_of(tools: Iterable[str]) -> list[str]:
-    return sorted({tool.apt if _uses_apt() else tool.dnf for tool in map(_tool, tools)})
+    return sorted({tool.apt if _uses_apt() else tool.rpm(host_platform()["version"]) for tool in map(_tool, tools)})
 
 
 def install_line(packages: Sequence[str]) -> str:

@@ -38,7 +38,7 @@ class Apt(Manager):
 
     @functools.cached_property
     def _native(self) -> str:
-        return run(["dpkg", "--print-architecture"]).out.strip()
+        return dpkg.native_architecture()
 
     def compare(self, left: str, right: str) -> int:
         return compare_deb(left, right)
@@ -53,11 +53,7 @@ class Apt(Manager):
 
     def owner(self, path: str) -> str | None:
         # dpkg knows a file by the name that its package gave, which may predate the merge of /lib into /usr/lib.
-        for name in (path, path.removeprefix("/usr")):
-            result = run(["dpkg-query", "--search", name])
-            if result.ok:
-                return result.out.splitlines()[-1].split(":")[0]
-        return None
+        return dpkg.owner(path) or (dpkg.owner(path.removeprefix("/usr")) if path.startswith("/usr/") else None)
 
     def own_proxy(self, url: str) -> str | None:
         parts = urlsplit(url)
@@ -90,12 +86,11 @@ class Apt(Manager):
 
     def install_file(self, path: Path, package: str) -> None:
         # Its source list has to name its own key, whatever an installer of the same name left there.
-        result = run(["dpkg", "--force-confnew", "--force-confmiss", "--install", path], env=self.network.environment())
+        result = self.network.run(["dpkg", "--force-confnew", "--force-confmiss", "--install", path])
         if not result.ok:
             raise GpufleetError(f"dpkg could not install {path}:\n{result.tail()}")
-        for index in apt_sources.LISTS.glob(
-            f"_var_{package}_*"
-        ):  # apt would keep the former one's index if its date is later.
+        # apt would keep the former one's index if its date is later.
+        for index in apt_sources.LISTS.glob(f"_var_{package}_*"):
             index.unlink()
 
     def _session(self, folder: Path, assumed: Assumed | None, mirror: Mirror | None) -> Session:

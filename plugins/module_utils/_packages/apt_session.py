@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import GpufleetError
-from .._process import Result, indented, run
+from .._process import Result, run
 from . import apt_sources, dpkg
 from .apt_bundle import AptExport, mirror_sources
 from .apt_output import (
@@ -35,7 +35,7 @@ from .mirror import Mirror
 from .network import Network, redact
 from .pins import apt_edit, matches, preference_files, read_preferences
 from .repository import Repository
-from .transaction import Change, MirrorError, StaleIndexError, Transaction, Wanted, listing, not_offered
+from .transaction import Change, MirrorError, StaleIndexError, Transaction, Wanted, listing, not_offered, unmet_needs
 from .versions import compare_deb
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 
 _ARCHIVES = Path("/var/cache/apt/archives")
 _HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success", "AptCli::Hooks")
+_INSTALL_HOOKS = ("APT::Install::Pre-Invoke", "APT::Install::Post-Invoke-Success")  # They also run under --simulate.
+_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 _DEEPEST_DEPENDENCY = 8
 _USUAL_PRIORITY = 500
 
@@ -66,10 +68,8 @@ class AptSession(Session):
         if network.proxy:
             settings.update({"Acquire::http::Proxy": network.proxy, "Acquire::https::Proxy": network.proxy})
         if network.ca_bundle:
-            trusted = (
-                readable_text(Path(each)) or "" for each in ("/etc/ssl/certs/ca-certificates.crt", network.ca_bundle)
-            )
-            settings["Acquire::https::CaInfo"] = str(put(folder / "ca.pem", "\n".join(trusted), mode=0o644))
+            trusted = put(folder / "ca.pem", network.certificates(_CERTIFICATES), mode=0o644)
+            settings["Acquire::https::CaInfo"] = str(trusted)
         if mirror:  # Its indexes are laid out unpacked.
             settings["Acquire::IndexTargets::deb::Packages::CompressionTypes"] = "uncompressed"
         if assumed is not None:
@@ -78,6 +78,7 @@ class AptSession(Session):
             self._sources = mirror_sources(mirror, self._sources, {}, native)
             settings.update(self._own_indexes())
         lines = [f"#clear {hook};\n" for hook in _HOOKS if assumed is not None or mirror]
+        lines += [f"#clear {hook};\n" for hook in _INSTALL_HOOKS if assumed is not None]
         lines += [f'{key} "{value}";\n' for key, value in settings.items()]
         self._config = put(folder / "apt.conf", "".join(lines))
 
@@ -128,9 +129,7 @@ class AptSession(Session):
         return str(self._folder / name)
 
     def _run(self, program: str, *arguments: str, cwd: Path | None = None) -> Result:
-        env = {**self._network.environment(), "NEEDRESTART_MODE": "l", "APT_LISTCHANGES_FRONTEND": "none"}
-        result = run([program, "-c", self._config, *self._blank, *arguments], env=env, cwd=cwd)
-        return Result(result.status, redact(result.out), redact(result.err))
+        return self._network.run([program, "-c", self._config, *self._blank, *arguments], cwd=cwd)
 
     def refresh(self, only: Sequence[Repository] = ()) -> dict[str, str]:
         entries = apt_sources.entries(self._sources)
@@ -228,7 +227,9 @@ class AptSession(Session):
     def _policies(self, names: Iterable[str]) -> dict[str, Policy]:
         result = self._run("apt-cache", "-oAPT::Cmd::Pattern-Only=true", "policy", *names)
         if not result.ok:
-            raise GpufleetError(f"apt cannot read its settings:\n{result.tail(6)}\nMend what it names, and run again.")
+            # apt rejects its default release for as long as it has no index of that release.
+            kind = StaleIndexError if "APT::Default-Release" in result.err else GpufleetError
+            raise kind(f"apt cannot read its settings:\n{result.tail(6)}\nMend what it names, and run again.")
         return parse_policy(result.out)
 
     def _check_offers(self, wanted: Wanted, states: Mapping[str, dpkg.State]) -> None:
@@ -292,10 +293,7 @@ class AptSession(Session):
                 top = max(priorities.values(), default=0)
                 files = preference_files(self._preferences, each.other, top) if top > _USUAL_PRIORITY else []
                 lines.append(f"{each} {each.reason}".strip() + "".join(f"; see the pin in {path}" for path in files))
-        return StaleIndexError(
-            f"The packages cannot be installed together:\n{indented(lines)}\n"
-            "Choose a version that was built for this distribution, or leave out the package that has this need."
-        )
+        return unmet_needs(lines)
 
     def _transaction(
         self, changes: list[Change], arguments: list[str], states: Mapping[str, dpkg.State]

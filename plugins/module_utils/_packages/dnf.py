@@ -14,6 +14,7 @@ from .._errors import GpufleetError
 from .._process import run
 from .._steps import Step
 from . import dnf_repos
+from .dnf_program import require_dnf4
 from .edits import Edit, backups_of, edit_steps, readable_text
 from .ini import Section, sections
 from .locks import wait_for
@@ -90,6 +91,7 @@ class Dnf(Manager):
         steps = [dataclasses.replace(step, maybe=(backups_of(step.paths[0]),)) for step in steps]
         if not (pins.versions or pins.bans):
             return steps
+        require_dnf4()
         if not _LOCK_SETTINGS.exists():  # The plugin comes first, since it brings an empty list of its own.
             return set_steps(self, Wanted(floating=self.pin_needs)) + steps
         settings = _main(_LOCK_SETTINGS)

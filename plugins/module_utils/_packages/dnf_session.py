@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import GpufleetError
-from .._process import SYSTEM_PATH, Result, indented, run
 from . import dnf_repos, dnf_worker
 from .dnf_bundle import exported, mirror_sources
+from .dnf_program import require_dnf4
 from .edits import readable_text
 from .index import Package, rpm_requirement
 from .ini import sections
@@ -27,12 +27,13 @@ from .mirror import Mirror
 from .network import Network, redact
 from .pins import LOCK_LIST, lock_list_edit, matches, priority_edits
 from .repository import Repository
-from .transaction import Change, MirrorError, StaleIndexError, Transaction, Wanted, listing, not_offered
+from .transaction import Change, MirrorError, Transaction, Wanted, listing, not_offered, unmet_needs
 
 if TYPE_CHECKING:
     from .._bundle.files import Outbox
 
 _CACHE = Path("/var/cache/dnf")
+_CERTIFICATES = Path("/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem")
 _NOT_THE_DISTRIBUTION = re.compile(r"nvidia|cuda|cudnn|tensorrt", re.IGNORECASE)
 
 
@@ -47,6 +48,7 @@ class DnfSession(Session):
         release: str,
         installed: Callable[[], Mapping[str, str]],
     ) -> None:
+        self._python = require_dnf4()
         self._network, self._release, self._installed = network, release, installed
         self._sources, self._locks = dnf_repos.read_sources(), readable_text(LOCK_LIST)
         self._mirror, self._is_blank = mirror, False
@@ -56,10 +58,7 @@ class DnfSession(Session):
         if network.proxy:  # Then the environment decides, where no_proxy counts too.
             values.update(proxy=None, proxy_username=None, proxy_password=None)
         if network.ca_bundle:
-            trusted = (
-                readable_text(Path(each)) or "" for each in ("/etc/pki/tls/certs/ca-bundle.crt", network.ca_bundle)
-            )
-            values["sslcacert"] = str(put(folder / "ca.pem", "\n".join(trusted)))
+            values["sslcacert"] = str(put(folder / "ca.pem", network.certificates(_CERTIFICATES)))
         config = sections(readable_text(dnf_repos.CONFIG) or "[main]\n")
         self._config = put(
             folder / "dnf.conf", "".join((each.having(values) if each.name == "main" else each).text for each in config)
@@ -92,14 +91,10 @@ class DnfSession(Session):
                 shutil.copytree(_CACHE, folder / "cache", ignore=unwanted, dirs_exist_ok=True)
 
     def _ask(self, action: str, **request: Any) -> dict[str, Any]:
-        program = shutil.which("dnf-3", path=SYSTEM_PATH) or shutil.which("dnf", path=SYSTEM_PATH)
-        python = re.match(r"#! ?(\S*python\S*)", readable_text(Path(program)) or "") if program else None
-        if not python:
-            raise GpufleetError("This host lacks dnf 4, which RHEL 9 and 10 have. Install the package dnf.")
         request = {"refresh": [], **request, "action": action, "release": self._release}
         request.update(config=str(self._config), settings=self._settings, blank=self._is_blank)
-        command = [python[1], "-I", "-B", "-c", inspect.getsource(dnf_worker)]
-        result = _redacted(run(command, env=self._network.environment(), stdin=json.dumps(request)))
+        command = [self._python, "-I", "-B", "-c", inspect.getsource(dnf_worker)]
+        result = self._network.run(command, stdin=json.dumps(request))
         answer: dict[str, Any] = json.loads(result.out.rpartition("\n")[2]) if result.ok else {"error": result.tail(4)}
         if "error" in answer:
             raise GpufleetError(f"dnf failed: {answer['error'].strip()}")
@@ -171,7 +166,7 @@ class DnfSession(Session):
         dnf = ["dnf", "--assumeyes", f"--config={self._config}", *(f"--setopt={option}" for option in options)]
         dnf += [f"--disablerepo={name}" for name in self._failed]
         for command in commands:
-            result = _redacted(run([*dnf, *command], env=self._network.environment()))
+            result = self._network.run([*dnf, *command])
             if not result.ok and "Error downloading packages" in result.err:
                 raise MirrorError(
                     "\n".join(dict.fromkeys(re.findall(r"^\[(?:MIRROR|FAILED)\] (.*)", result.out, re.MULTILINE)))
@@ -215,14 +210,6 @@ def read_solution(answer: Mapping[str, Any], excluding_files: Callable[[str], Se
             + f" is hidden by {cause or 'a module stream, or includepkgs of ' + hidden['repo']}. Change or remove that."
         )
     if unmet := answer.get("unmet"):
-        lines = [line.strip() for line in unmet.strip().splitlines()]
-        raise StaleIndexError(
-            f"The packages cannot be installed together:\n{indented(lines[:12])}\n"
-            "Choose a version that was built for this distribution, or leave out the package that has this need."
-        )
+        raise unmet_needs([line.strip() for line in unmet.strip().splitlines()][:12])
     changes = tuple(Change(**each) for each in answer["changes"])
     return Transaction(changes, _CACHE, tuple(answer["streams"]), answer.get("local", {}))
-
-
-def _redacted(result: Result) -> Result:
-    return Result(result.status, redact(result.out), redact(result.err))

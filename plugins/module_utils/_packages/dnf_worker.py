@@ -8,6 +8,7 @@ imports nothing of the collection.
 
 from __future__ import annotations
 
+import glob
 import importlib
 import json
 import logging.handlers
@@ -15,6 +16,9 @@ import os
 import sys
 from collections import Counter
 from typing import Any
+
+# On AWS, Red Hat's repositories have no valid address until this plugin has put in the region.
+_ADDRESS_PLUGIN = "amazon-id"
 
 
 class _Refusal(Exception):
@@ -36,12 +40,23 @@ class _Worker:
         conf = self.base.conf
         conf.read(request["config"])
         conf.substitutions.update_from_etc("/")
-        conf.releasever = conf.releasever or request["release"]
+        if not conf.releasever:  # Setting it also resets $releasever_minor, by which EPEL 10 picks its packages.
+            conf.releasever = request["release"]
         conf.install_weak_deps = conf.clean_requirements_on_remove = False
-        conf.cachedir = conf.system_cachedir
+        conf.prepend_installroot("cachedir")  # Fills in variables, as the dnf command does.
         for key, value in request["settings"].items():
             setattr(conf, key, value)
+        self._read_repositories()
+
+    def _read_repositories(self) -> None:
+        """Other plugins stay off: they write to the host, or, like versionlock, read files that we stand in for."""
+        files = (path for folder in self.base.conf.pluginpath for path in glob.glob(f"{folder}/*.py"))
+        plugins = {os.path.basename(path)[: -len(".py")] for path in files}
+        if _ADDRESS_PLUGIN in plugins:
+            self.base.init_plugins(disabled_glob=sorted(plugins - {_ADDRESS_PLUGIN}))
+        self.base.pre_configure_plugins()
         self.base.read_all_repos()
+        self.base.configure_plugins()
 
     def load(self) -> None:
         log = logging.handlers.BufferingHandler(sys.maxsize)  # Why a download failed is only in dnf's log.

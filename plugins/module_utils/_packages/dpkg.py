@@ -18,6 +18,8 @@ INFO = Path("/var/lib/dpkg/info")
 JOURNAL = Path("/var/lib/dpkg/updates")
 KEEP_EDITED_FILES = ("--force-confdef", "--force-confold")
 _FIELD = re.compile(r"^(Package|Status|Version|Architecture|Installed-Size): *(.*)$", re.MULTILINE)
+_OWNER = re.compile(r"^([^\s,:]+)(?::[\w-]+)?(?:, \S+?)*: /", re.MULTILINE)
+_DIVERTED = re.compile(r"^(?:local diversion|diversion by \S+) from: (.+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,22 @@ class State:
     @property
     def is_installed(self) -> bool:
         return self.state in ("installed", "triggers-pending", "triggers-awaited")
+
+
+def native_architecture() -> str:
+    result = run(["dpkg", "--print-architecture"])
+    if not result.ok:
+        raise GpufleetError(f"dpkg does not run:\n{result.tail(4)}\nMend what it names, and run again.")
+    return result.out.strip()
+
+
+def owner(path: str) -> str | None:
+    """The package that lists this path, or that listed it before it was diverted. Of several, the first."""
+    listing = _search(path)
+    if not _OWNER.search(listing) and (diverted := _DIVERTED.search(listing)):
+        listing = _search(diverted[1])
+    found = _OWNER.search(listing)
+    return found[1] if found else None
 
 
 def read_states(native: str) -> dict[str, State]:
@@ -67,6 +85,10 @@ def finish_interrupted(native: str, env: Mapping[str, str]) -> None:
             f"An earlier install was interrupted, and dpkg cannot finish configuring {', '.join(stuck) or 'it'}:\n"
             f"{result.tail()}\nSee /var/log/dpkg.log. Mend or remove the package, then run: sudo dpkg --configure -a"
         )
+
+
+def _search(path: str) -> str:
+    return run(["dpkg-query", "--search", re.sub(r"[*?\[\\]", r"\\\g<0>", path)]).out  # It takes a glob.
 
 
 def _journal() -> list[Path]:

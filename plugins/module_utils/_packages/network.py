@@ -7,14 +7,15 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from .._errors import GpufleetError
-from .._process import PLAIN_ENVIRONMENT
+from .._files import read_text
+from .._process import PLAIN_ENVIRONMENT, Result, run
 from .._scratch import scratch
 from .._web import Address, FetchError, Web, trusting
 
@@ -23,6 +24,12 @@ if TYPE_CHECKING:
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _TIMEOUT = 30
+_UNATTENDED = {
+    "LANGUAGE": "C",  # Python's gettext, and so dnf, puts it before LC_ALL.
+    "DEBIAN_FRONTEND": "noninteractive",
+    "APT_LISTCHANGES_FRONTEND": "none",
+    "NEEDRESTART_MODE": "l",
+}
 
 
 def redact(text: str) -> str:
@@ -84,13 +91,23 @@ class Network:
 
     def environment(self) -> dict[str, str]:
         """For apt and dnf. A proxy never goes on a command line, which every user can read."""
-        env = {**os.environ, **PLAIN_ENVIRONMENT, "DEBIAN_FRONTEND": "noninteractive"}
+        env = {**os.environ, **PLAIN_ENVIRONMENT, **_UNATTENDED}
         for name in ("http_proxy", "https_proxy"):
             if proxy := self.proxy or env.get(name) or env.get(name.upper()):
                 env[name] = proxy
         if self.no_proxy:
             env["no_proxy"] = ",".join(self.no_proxy)
         return env
+
+    def run(self, argv: Sequence[str | Path], *, cwd: Path | None = None, stdin: str = "") -> Result:
+        """Run a package manager. What it prints comes back without passwords."""
+        result = run(argv, env=self.environment(), cwd=cwd, stdin=stdin)
+        return Result(result.status, redact(result.out), redact(result.err))
+
+    def certificates(self, system: Path) -> str:
+        """Those of `ca_bundle` after the system's, since a package manager takes only one file."""
+        paths = [system, Path(self.ca_bundle)] if self.ca_bundle else [system]
+        return "\n".join(read_text(path) or "" for path in paths)
 
     def route(self) -> str:
         """The end of a sentence about a download."""

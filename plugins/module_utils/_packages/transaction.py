@@ -13,6 +13,7 @@ from typing import Any
 
 from .._errors import GpufleetError
 from .._files import short_of_space
+from .._process import indented
 from .pins import checked_names, checked_versions, matches
 
 
@@ -164,6 +165,13 @@ def not_offered(name: str, version: str | None, offered: list[str]) -> NotOffere
     else:
         text = f"No repository of this host has the package {name}. Check the name and the repositories."
     return NotOfferedError(text, name, version)
+
+
+def unmet_needs(lines: Sequence[str]) -> StaleIndexError:
+    return StaleIndexError(
+        f"The packages cannot be installed together:\n{indented(lines)}\n"
+        "Choose a version that was built for this distribution, or leave out the package that has this need."
+    )
 
 
 def _home_of(package: str) -> Path:

@@ -16,18 +16,19 @@ from .._errors import GpufleetError
 from .._files import read_text
 from .._packages import dpkg
 from .._packages.apt_output import parse_simulation
+from .._packages.dnf_program import require_dnf4
 from .._packages.index import stanzas
 from .._packages.manager import Manager
 from .._process import run
 from .._scratch import scratch
 
 _APT_MARKS = Path("/var/lib/apt/extended_states")
-_DPKG_LISTS = Path("/var/lib/dpkg/info")
 # With no source, apt cannot install a substitute for what goes, and a broken entry cannot stop it.
 _APT = (
     "apt-get",
     *(f"-oDir::Etc::{key}={os.devnull}" for key in ("SourceList", "SourceParts", "Preferences", "PreferencesParts")),
     *("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=", "-oAPT::Get::AutomaticRemove=false"),
+    "-oAPT::Default-Release=",  # apt rejects one that no source has.
     *("--yes", "--allow-change-held-packages"),
 )
 _DNF = ("dnf", "--assumeyes", "--disablerepo=*", "--disableexcludes=all", "--noplugins")
@@ -53,6 +54,10 @@ class Database(ABC):
     @abstractmethod
     def read(self) -> list[Installed]: ...
 
+    def owners(self) -> dict[str, str]:
+        """For a purge that leaves the packages alone."""
+        return owners_of(self.read())
+
     @abstractmethod
     def simulate(self, ids: Collection[str]) -> set[str]:
         """All that would go with these."""
@@ -64,8 +69,7 @@ class Database(ABC):
     def mark_wanted(self, ids: Collection[str]) -> None: ...
 
     def _output(self, *command: str, **more: str) -> str:
-        env = {**self.manager.network.environment(), "NEEDRESTART_MODE": "l", "DEBIAN_FRONTEND": "noninteractive"}
-        result = run(command, env={**env, **more})
+        result = run(command, env={**self.manager.network.environment(), **more})
         if not result.ok:
             raise GpufleetError(f"{command[0]} failed:\n{result.tail()}\nMend what it names, and run the purge again.")
         return result.out
@@ -74,7 +78,7 @@ class Database(ABC):
 class Dpkg(Database):
     def read(self) -> list[Installed]:
         """Also the packages of which only settings are left."""
-        native = self._output("dpkg", "--print-architecture").strip()
+        native = dpkg.native_architecture()
         marks = stanzas(read_text(_APT_MARKS) or "")
         automatic = {(each["package"], each.get("architecture")) for each in marks if each.get("auto-installed") == "1"}
         found = []
@@ -86,7 +90,7 @@ class Dpkg(Database):
             source, _space, source_version = fields.get("source", name).partition(" ")
             whole = not fields["status"].endswith("config-files")
             base = fields.get("essential") == "yes" or fields.get("priority") in ("required", "important")
-            files = read_text(_DPKG_LISTS / f"{name}:{stated}.list") or read_text(_DPKG_LISTS / f"{name}.list") or ""
+            files = read_text(dpkg.INFO / f"{name}:{stated}.list") or read_text(dpkg.INFO / f"{name}.list") or ""
             found.append(
                 Installed(
                     name if architecture == native else f"{name}:{architecture}",
@@ -103,7 +107,7 @@ class Dpkg(Database):
         return found
 
     def simulate(self, ids: Collection[str]) -> set[str]:
-        broken = dpkg.unfinished(dpkg.read_states(self._output("dpkg", "--print-architecture").strip()))
+        broken = dpkg.unfinished(dpkg.read_states(dpkg.native_architecture()))
         changes = parse_simulation(self._output(*_APT, "--simulate", *["--fix-broken"] * bool(broken), "purge", *ids))
         return {change.name for change in changes if change.after is None}
 
@@ -116,13 +120,20 @@ class Dpkg(Database):
 
 class Rpm(Database):
     def read(self) -> list[Installed]:
-        layout = "%{NEVRA}\t%{NAME}\t%{EVR}\t[%{REQUIRENAME} ][%{RECOMMENDNAME} ]\t[%{PROVIDENAME} ][\t%{FILENAMES}]\n"
-        rows = [line.split("\t") for line in self._output("rpm", "--query", "--all", "--qf", layout).split("\n")]
+        require_dnf4()
         with scratch() as folder:  # Or dnf leaves its logs in /var/tmp.
             own = [f"--setopt={name}={folder}" for name in ("logdir", "cachedir")]
             query = ["--quiet", "repoquery", "--installed", "--qf", "%{name} %{reason}"]
             reasons = self._output(*_DNF, *own, *query, TMPDIR=str(folder))
-        automatic = set(re.findall(r"^(\S+) (?:weak-)?dependency$", reasons, re.MULTILINE))
+        return self._packages(automatic=set(re.findall(r"^(\S+) (?:weak-)?dependency$", reasons, re.MULTILINE)))
+
+    def owners(self) -> dict[str, str]:
+        """rpm alone knows them, so any dnf will do, or none."""
+        return owners_of(self._packages(automatic=()))
+
+    def _packages(self, *, automatic: Collection[str]) -> list[Installed]:
+        layout = "%{NEVRA}\t%{NAME}\t%{EVR}\t[%{REQUIRENAME} ][%{RECOMMENDNAME} ]\t[%{PROVIDENAME} ][\t%{FILENAMES}]\n"
+        rows = [line.split("\t") for line in self._output("rpm", "--query", "--all", "--qf", layout).split("\n")]
         return [
             Installed(
                 nevra,

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Sequence
@@ -61,8 +60,7 @@ def plan_purge(request: Request) -> Purge:
     manager = _manager() if request.system else None
     packages, of_packages = _packages(sweep, manager, request) if manager else (Packages(), [])
     if not manager and any(map(is_system_prefix, (request.prefix, *request.paths))):
-        with contextlib.suppress(GpufleetError):  # The packages stay, and so must their files.
-            sweep.owners = owners_of(database_of(host_manager()).read())
+        sweep.owners = _owners()  # The packages stay, and so must their files.
     toolkits = [Path(each["path"]) for each in stack["toolkits"]] if request.system else []
 
     of_driver = runfiles.driver_steps(sweep) if request.system else []
@@ -101,6 +99,14 @@ def _manager() -> Manager:
             "On this distribution a purge cannot tell which files belong to packages. "
             "Set cuda_purge_system: false to purge only gpufleet_prefix."
         ) from None
+
+
+def _owners() -> dict[str, str]:
+    try:
+        manager = host_manager()
+    except GpufleetError:  # A prefix can also be purged on a distribution whose packages we do not know.
+        return {}
+    return database_of(manager).owners()
 
 
 def _packages(sweep: Sweep, manager: Manager, request: Request) -> tuple[Packages, list[Step]]:
