@@ -13,6 +13,7 @@ HOSTS = ["down", "one", "two", "three"]
 # Whichever host is the first to build meets the trouble. /run/lab is one folder for all.
 MAKE = """cat >/usr/local/bin/make <<'END' && chmod +x /usr/local/bin/make
 #!/bin/sh
+case "$*" in *" -C "*) exec /usr/bin/make "$@" ;; esac  # A part, which the build can do without.
 if mkdir /run/lab/{name} 2>/dev/null; then {trouble}; exit 1; fi
 exec /usr/bin/make "$@"
 END"""

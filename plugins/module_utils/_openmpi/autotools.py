@@ -10,12 +10,13 @@ import shlex
 import shutil
 import tarfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._errors import GpufleetError
 from .._files import read_text
-from .._process import indented, run_logged
+from .._process import indented, run, run_logged
 
 _FAULT = re.compile(
     r"\berror\b[: ]|: \*\*\* |undefined reference|cannot find -l|No space left|Killed|: not found|command not found"
@@ -51,18 +52,38 @@ class Autotools:
     env: Mapping[str, str]
     jobs: int
     log: Path
+    variables: Sequence[str] = ()  # For make.
 
-    def configure(self, arguments: Sequence[str]) -> None:
+    def configure(self, arguments: Sequence[str], *, bundled: Sequence[str] = ()) -> None:
+        """configure keeps one core busy for minutes, so the others make each package that it has finished.
+
+        `bundled` has patterns for their folders, some of which configure has yet to unpack.
+        """
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.log.write_text("")
-        self._run("configure", ["bash", "./configure", *arguments])
+        with ThreadPoolExecutor(1) as pool:
+            configuring = pool.submit(self._run, "configure", ["bash", "./configure", *arguments])
+            for pattern in bundled:
+                while not (ready := self._configured(pattern)) and not configuring.done():
+                    wait([configuring], timeout=0.5)
+                has_failed = configuring.done() and configuring.exception()
+                if has_failed or (ready and not self.try_make(["-C", str(ready[0])])):
+                    break
+            configuring.result()
 
-    def make_into(self, folder: Path, prefix: str, variables: Sequence[str] = ()) -> None:
+    def _configured(self, pattern: str) -> list[Path]:
+        logs = self.tree.glob(f"{pattern}/config.log")
+        return [log.parent for log in logs if (read_text(log) or "").endswith("configure: exit 0\n")]
+
+    def try_make(self, arguments: Sequence[str]) -> bool:
+        """For work that the whole make would do, or can do without. That make is also the one to report a fault."""
+        return run(["nice", *self._make, *arguments], env=self._env, cwd=self.tree).ok
+
+    def make_into(self, folder: Path, prefix: str) -> None:
         """Fill `folder` with what `make install` would put at `prefix`."""
         stage = self.tree.with_name("stage")
-        make = ["make", f"-j{self.jobs or len(os.sched_getaffinity(0))}", *variables]
-        self._run("make", make)
-        self._run("make install", [*make, "install", f"DESTDIR={stage}"])
+        self._run("make", self._make)
+        self._run("make install", [*self._make, "install", f"DESTDIR={stage}"])
         result = stage / prefix.lstrip("/")
         for libtool_archive in result.rglob("*.la"):  # They would hand the stubs' folder on to users' builds.
             libtool_archive.unlink()
@@ -74,11 +95,18 @@ class Autotools:
             f"{self.title} was not installed: {cause}.\n{indented(lines)}\nThe whole log is {self.log} on this host."
         )
 
+    @property
+    def _make(self) -> list[str]:
+        return ["make", f"-j{self.jobs or len(os.sched_getaffinity(0))}", *self.variables]
+
+    @property
+    def _env(self) -> dict[str, str]:
+        return {**self.env, "CONFIG_SHELL": "/bin/bash", "TMPDIR": str(self.tree.parent)}
+
     def _run(self, step: str, command: Sequence[str]) -> None:
         with self.log.open("a") as log:
             log.write(f"$ {shlex.join(command)}\n")
-        env = {**self.env, "CONFIG_SHELL": "/bin/bash", "TMPDIR": str(self.tree.parent)}
-        result = run_logged(command, env=env, cwd=self.tree, log=self.log)
+        result = run_logged(command, env=self._env, cwd=self.tree, log=self.log)
         if not result.ok:
             with self.log.open("a", errors="surrogateescape") as log:
                 if step == "configure":  # The compiler's own complaints are only there.

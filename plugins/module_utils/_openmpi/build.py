@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +12,14 @@ from pathlib import Path
 from .._archive import Archive, below_top_folder, extract
 from .._errors import GpufleetError
 from .._files import read_text
-from .._process import SYSTEM_PATH
 from .._stub import write_stub
 from .autotools import LINES_SHOWN, Autotools
 from .interfaces import EXCLUDED, exclude_bridges
 from .options import BuildOptions, unknown_options
+from .shortcuts import Shortcuts
+
+# In the order in which 5.0 configures and needs them.
+_BUNDLED = tuple(f"3rd-party/{name}" for name in ("libevent*", "hwloc*", "openpmix", "prrte"))
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,20 @@ class Builder:
                 f"This Open MPI could not be made to pass over bridges such as docker0. If jobs hang between nodes, "
                 f"set btl_tcp_if_exclude to {EXCLUDED} in openmpi_cuda_aware_mca."
             )
-        tools = Autotools(f"Open MPI {self.options.version}", tree, self.env, self.jobs, self.log)
+        shortcuts = Shortcuts(work / "shortcuts") if Shortcuts.suit(self.options) else None
+        variables = shortcuts.prepare(tree) if shortcuts else []
+        tools = Autotools(f"Open MPI {self.options.version}", tree, self.env, self.jobs, self.log, variables)
         cuda = [f"--with-cuda={self.toolkit}"]
         if self.options.major >= 5:  # 4.1 opens the driver at run time and needs only cuda.h.
             cuda.append(f"--with-cuda-libdir={self._stubs(work)}")
-        tools.configure([*cuda, *self.options.arguments()])
+        tools.configure([*cuda, *self.options.arguments()], bundled=_BUNDLED)
         config = read_text(tree / "opal/include/opal_config.h") or ""
         if not re.search(r"^#define OPAL_CUDA_SUPPORT 1", config, re.MULTILINE):
             told = [line for line in (read_text(self.log) or "").splitlines()[1:] if "cuda" in line.lower()]
             raise tools.failure(f"configure found no usable CUDA in {self.toolkit}", told[:LINES_SHOWN])
-        # libtool, a long shell script, runs once for every file, and dash saves a sixth of make's work. 4.1 has not
-        # been tried with it.
-        dash = shutil.which("dash", path=SYSTEM_PATH) if self.options.major >= 5 else None
-        tools.make_into(folder, self.options.prefix, [f"SHELL={dash}"] if dash else [])
+        if shortcuts:
+            tools.try_make(shortcuts.precompiling())
+        tools.make_into(folder, self.options.prefix)
 
     def _check_source(self, source: Archive, tree: Path) -> None:
         if not (tree / "configure").is_file():
