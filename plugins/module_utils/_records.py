@@ -28,6 +28,6 @@ def load_record(path: Path, required: Collection[str]) -> dict[str, Any] | None:
             raise GpufleetError(
                 f"{path} was written by a newer gpufleet.cuda (format {record['format']}). Upgrade the collection."
             )
-    except (ValueError, KeyError, TypeError, OSError):
+    except (ValueError, KeyError, TypeError, RecursionError, OSError):
         return None
     return record if all(field in record for field in required) else None

@@ -62,7 +62,7 @@ def parse_lock(text: str, path: Path) -> dict[Place, Release]:
         if int(document["format"]) > LOCK_FORMAT:
             raise GpufleetError(f"The lock {path} has format {document['format']}. Upgrade gpufleet.cuda to read it.")
         return {
-            (json.dumps(entry["request"], sort_keys=True), role, _text(slot)): parse_release(release)
+            (_request(entry["request"]), _text(role), _text(slot)): parse_release(release)
             for entry in document["requests"]
             for role, slots in entry["releases"].items()
             for slot, release in slots.items()
@@ -71,7 +71,7 @@ def parse_lock(text: str, path: Path) -> dict[Place, Release]:
         raise GpufleetError(f"The lock {path} is not YAML: {' '.join(str(error).split())}. {again}") from None
     except KeyError as error:
         raise GpufleetError(f"The lock {path} is damaged: an entry lacks {error}. {again}") from None
-    except (TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError) as error:
         raise GpufleetError(f"The lock {path} is damaged: {error}. {again}") from None
 
 
@@ -81,20 +81,27 @@ def _text(value: Any) -> str:
     return value
 
 
+def _request(value: Any) -> str:
+    """As `request_key` gives it. JSON makes text of a key that YAML took for a number, so the sorting comes after."""
+    return json.dumps(json.loads(json.dumps(value)), sort_keys=True)
+
+
 def parse_release(entry: Mapping[str, Any]) -> Release:
-    files = {platform: tuple(map(_file, listed)) for platform, listed in entry["files"].items()}
+    files = {_text(platform): tuple(map(_file, listed)) for platform, listed in entry["files"].items()}
     version = Version.of(_text(entry["version"])) if entry["version"] or any(files.values()) else None
     return Release(version, files, _text(entry.get("build", "")))
 
 
 def _file(entry: Mapping[str, Any]) -> File:
+    entry = {key: value for key, value in entry.items() if value}  # As it would be written again.
+    size = int(entry.get("size", 0)) or None
     if entry["kind"] in (*PACKAGE_KINDS, REQUIREMENT):
         name, address, version = (_text(entry[key]) for key in ("name", "address", "version"))
-        return File(name, entry["kind"], address, entry.get("sha256"), int(entry.get("size", 0)) or None, version)
+        return File(name, entry["kind"], address, _text(entry.get("sha256", "")) or None, size, version)
     name, sha256 = _text(entry["name"]), _text(entry["sha256"])
     if not re.fullmatch(r"[0-9a-f]{64}", sha256) or entry["kind"] not in _KINDS:
         raise ValueError(f"{name} has no valid sha256 and kind")
-    return File(name, entry["kind"], _text(entry["address"]), sha256, int(entry.get("size", 0)) or None)
+    return File(name, entry["kind"], _text(entry["address"]), sha256, size)
 
 
 def read_lock(path: Path) -> dict[Place, Release]:

@@ -27,7 +27,13 @@ def clean(value: Any) -> str:
 def file_name(place: str) -> str:
     """The last part of a URL or a path."""
     place = unquoted(place)
-    return re.split(r"[/\\]", unquote(urlsplit(place).path) if "://" in place else place)[-1]
+    try:
+        path = unquote(urlsplit(place).path) if "://" in place else place
+    except ValueError:  # The address is not shown, since nothing tells where its password is.
+        raise GpufleetError(
+            "The address of a file has no valid server name. Percent-encode any [ or ] in its password."
+        ) from None
+    return re.split(r"[/\\]", path)[-1]
 
 
 class Values:
@@ -61,7 +67,7 @@ class Values:
 
     def count(self, name: str) -> int:
         value = self.text(name, "0")
-        if not re.fullmatch(r"[0-9]+", value):
+        if not re.fullmatch(r"[0-9]{1,20}", value):
             raise GpufleetError(f"{name} is {value!r}. Set it to a whole number.")
         return int(value)
 

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 
 AUTO, LATEST, NONE = "auto", "latest", "none"
-_NUMBER = re.compile(r"v?(\d+(?:\.\d+)*)((?:[-+~]|\.post)[\w.+~-]*)?", re.ASCII)
+_NUMBER = re.compile(r"v?(\d{1,20}(?:\.\d{1,20})*)((?:[-+~]|\.post)[\w.+~-]*)?", re.ASCII)
 
 
 @dataclass(frozen=True, order=True)

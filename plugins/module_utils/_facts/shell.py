@@ -26,6 +26,7 @@ _MAX_DEPTH = 12
 _MAX_SIZE = 64 << 10
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
 _NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]")
+_NUMBER = re.compile(r"[0-9]{1,19}")
 _PARAMETER = re.compile(r"(\w+|[@*-])(?:(:?)([-+=])(.*))?", re.DOTALL)
 _CONDA_HOOK = re.compile(r"""([^\s'"(]+)/bin/conda['"]?\s+['"]?shell\.\w+['"]?\s+['"]?hook""")
 _COMPARISONS = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
@@ -52,7 +53,7 @@ class Shell:
             return
         self._depth += 1
         outer, self._script = self._script, path
-        with contextlib.suppress(_Return, ShellSyntaxError, RecursionError):
+        with contextlib.suppress(_Return, ShellSyntaxError, RecursionError, re.error):
             for node in parse(self._tree.text(path, limit=_MAX_SIZE)):
                 self._run(node)
         self._script = outer
@@ -127,7 +128,7 @@ class Shell:
         elif node.kind == "case":
             subject = self.expand(node.words[0])
             for arm in node.parts:
-                if any(fnmatch.fnmatchcase(subject, self.expand(pattern)) for pattern in arm.words):
+                if any(_matches(subject, self.expand(pattern)) for pattern in arm.words):
                     return self._run(arm, sure=sure and UNKNOWN not in subject)
         elif node.kind == "function":
             self._functions[node.words[0]] = node.parts[0]
@@ -203,8 +204,8 @@ class Shell:
             return self._unary(*words)
         left, sign, right = words[:3]
         if sign in ("=", "==", "!="):
-            return (fnmatch.fnmatchcase(left, right) if patterns else left == right) == (sign != "!=")
-        if sign in _COMPARISONS and left.isdecimal() and right.isdecimal():
+            return (_matches(left, right) if patterns else left == right) == (sign != "!=")
+        if sign in _COMPARISONS and _NUMBER.fullmatch(left) and _NUMBER.fullmatch(right):
             return bool(_COMPARISONS[sign](int(left), int(right)))
         return None
 
@@ -216,6 +217,13 @@ class Shell:
         if sign in ("-d", "-f"):
             return bool(word) and (self._tree.is_dir(word) if sign == "-d" else self._tree.is_file(word))
         return None
+
+
+def _matches(text: str, pattern: str) -> bool:
+    try:
+        return fnmatch.fnmatchcase(text, pattern)
+    except re.error:  # Before Python 3.10.5, for a range that runs backwards.
+        return False
 
 
 def _negate(status: bool | None) -> bool | None:

@@ -33,7 +33,7 @@ def upstream(package_version: str) -> str | None:
 
 
 def numbers(version: str | None) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", version or ""))
+    return tuple(int(part) for part in re.findall(r"\d{1,20}", version or ""))
 
 
 def refine(*claims: str | None) -> str | None:

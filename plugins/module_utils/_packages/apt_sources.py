@@ -24,6 +24,8 @@ AUTH = Path("/etc/apt/auth.conf.d")
 _NVIDIA_KEYRING = Path("/usr/share/keyrings/cuda-archive-keyring.gpg")
 _NVIDIA_KEYS = ("EB693B3035CD5710E231E123A4B469963BF863CC", "02182E60104FCDC26EAE1B8597A5D4CB8793F200")
 _LINE = re.compile(r"\s*(deb|deb-src)\s+(?:\[([^\]]*)\]\s*)?\"?([^\s\"]+)\"?\s+([^\s#]+)")
+# With their further lines, which comments may interrupt. Also lines at the top that continue no field.
+_ADDRESS_FIELDS = re.compile(r"(?:^(?:uris|suites):.*\n?|\A)(?:(?:#.*\n)*[ \t].*\n?)*", re.I | re.M | re.A)
 _UNCHECKED = ("trusted", "allow-insecure", "allow-weak", "allow-downgrade-to-insecure")
 _NOTE = "# Disabled by gpufleet.cuda, which has this repository configured once.\n"
 
@@ -121,7 +123,12 @@ def _is_right(entry: Entry, repository: Repository, keyring: Path) -> bool:
 
 def _parts(path: Path, text: str) -> list[str]:
     """Lines or paragraphs, which joined are the text again."""
-    return re.split(r"(?<=\n)((?:[ \t\r]*\n)+)", text) if path.suffix == ".sources" else text.splitlines(keepends=True)
+    return re.split(r"(?m)^((?:[ \t\r]*\n)+)", text) if path.suffix == ".sources" else _lines(text)
+
+
+def _lines(text: str) -> list[str]:
+    """Not by `splitlines`, which also breaks at a form feed and the like."""
+    return re.findall(r".*\n|.+", text)
 
 
 def _without(path: Path, text: str, spare: Sequence[Entry]) -> str:
@@ -129,12 +136,12 @@ def _without(path: Path, text: str, spare: Sequence[Entry]) -> str:
     for number in {entry.part for entry in spare}:
         part = parts[number]
         gone = [(entry.uri, entry.suite) for entry in spare if entry.part == number]
-        parts[number] = _NOTE + "".join(f"# {line}" for line in part.splitlines(keepends=True))
+        parts[number] = _NOTE + "".join(f"# {line}" for line in _lines(part))
         # A paragraph stands for each of its addresses with each of its suites. The rest get a paragraph each.
         for entry in entries({path: part}):
             if (entry.uri, entry.suite) in gone:
                 gone.remove((entry.uri, entry.suite))
                 continue
-            rest = re.sub(r"(?im)^(?:uris|suites):.*\n?(?:[ \t].*\n?)*", "", part)
+            rest = _ADDRESS_FIELDS.sub("", part)
             parts[number] = parts[number].rstrip("\n") + f"\n\nURIs: {entry.uri}\nSuites: {entry.suite}\n{rest}"
     return "".join(parts)

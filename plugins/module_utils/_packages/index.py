@@ -14,11 +14,12 @@ from xml.etree import ElementTree
 from .._errors import GpufleetError
 
 _FIELD = re.compile(r"^([^\s:#][^\s:]*):(.*(?:\n[ \t#].*)*)", re.MULTILINE)
-_RELATION = re.compile(r"\s*([^\s(:\[<]+)(?::[\w-]+)?\s*(?:\(\s*([<=>]+)\s*([^\s)]+)\s*\))?")
+_RELATION = re.compile(r"\s*([^\s(:\[<]+)(?::[\w-]+)?\s*(?:\(\s*(<[<=]?|>[>=]?|=)\s*([^\s)<=>]+)\s*\))?")
 _DEB_OPERATORS = {"<<": "<", ">>": ">", "<": "<=", ">": ">="}
 _RPM_OPERATORS = {"LT": "<", "LE": "<=", "EQ": "=", "GE": ">=", "GT": ">"}
 _ORDERS = {"<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">": (1,)}
-_RICH_TERM = re.compile(r"(\S+)(?: ([<=>]+) (\S+))?")
+_RICH_TERM = re.compile(r"(\S+)(?: ([<>]=?|=) (\S+))?")
+_SIZE = re.compile(r"[0-9]{1,20}")
 
 
 @dataclass(frozen=True)
@@ -107,15 +108,13 @@ def deb_package(fields: Mapping[str, str], *, name: str = "dpkg's status") -> Pa
             architecture=fields.get("architecture", "all"),
             depends=_deb_relations(fields.get("pre-depends", "")) + _deb_relations(fields.get("depends", "")),
             provides=tuple(group[0] for group in _deb_relations(fields.get("provides", ""))),
-            size=int(fields.get("size") or 0),
-            installed_size=1024 * int(fields.get("installed-size") or 0),
+            size=_size(fields.get("size")) or 0,
+            installed_size=1024 * (_size(fields.get("installed-size")) or 0),
             sha256=fields.get("sha256", "").lower() or None,
             filename=fields.get("filename", "").removeprefix("./") or None,
         )
     except KeyError as missing:
         raise _not_an_index(name, f"a record has no field {missing}") from None
-    except ValueError:
-        raise _not_an_index(name, f"a size of {fields['package']} is not a number") from None
 
 
 def parse_release(text: str, *, name: str = "Release") -> Release:
@@ -124,7 +123,7 @@ def parse_release(text: str, *, name: str = "Release") -> Release:
     if fields is None:
         raise _not_an_index(name, "it lists no SHA-256 digests")
     rows = re.findall(r"([0-9a-fA-F]{64})\s+([0-9]+)\s+(?:\./)?(\S+)", fields["sha256"])
-    files = {path: IndexFile(path, int(size), digest.lower()) for digest, size, path in rows}
+    files = {path: IndexFile(path, _size(size), digest.lower()) for digest, size, path in rows}
     return Release(fields.get("origin"), fields.get("label"), files)
 
 
@@ -132,9 +131,8 @@ def parse_repomd(data: bytes, *, name: str = "repomd.xml") -> dict[str, IndexFil
     """The files of an rpm repository by their type, such as `primary` and `modules`."""
     files = {}
     for element in _elements(data, "data", root="repomd", name=name):
-        size = element.findtext("{*}size", "")
-        path = _attributes(element, "location").get("href", "")
-        files[element.get("type", "")] = IndexFile(path, int(size) if size.isdigit() else None, _rpm_digest(element))
+        if path := _attributes(element, "location").get("href"):
+            files[element.get("type", "")] = IndexFile(path, _size(element.findtext("{*}size")), _rpm_digest(element))
     if "primary" not in files:
         raise _not_an_index(name, "it names no primary index")
     return files
@@ -143,7 +141,10 @@ def parse_repomd(data: bytes, *, name: str = "repomd.xml") -> dict[str, IndexFil
 def parse_primary(data: bytes, *, name: str = "primary.xml") -> list[Package]:
     """The binary packages of an rpm repository, from the XML once it is decompressed."""
     packages = (_rpm_package(element) for element in _elements(data, "package", root="metadata", name=name))
-    return [package for package in packages if package.architecture != "src"]
+    try:
+        return [package for package in packages if package.architecture != "src"]
+    except KeyError as missing:
+        raise _not_an_index(name, f"a dependency has no {missing}") from None
 
 
 def rpm_requirement(text: str) -> tuple[Relation, ...]:
@@ -153,13 +154,20 @@ def rpm_requirement(text: str) -> tuple[Relation, ...]:
     return relations if len(relations) == len(terms) else (Relation(text),)
 
 
+def _size(text: str | None) -> int | None:
+    """None if it is no number. dpkg installs a package whatever its Installed-Size says."""
+    return int(text.strip()) if text and _SIZE.fullmatch(text.strip()) else None
+
+
 def _deb_relations(text: str) -> tuple[tuple[Relation, ...], ...]:
+    """A name or bound that cannot be read is left out, and apt's simulation judges it."""
     if not text:
         return ()
     groups = ([_RELATION.match(each) for each in group.split("|")] for group in text.split(",") if group.strip())
     return tuple(
         tuple(Relation(each[1], _DEB_OPERATORS.get(each[2], each[2]), each[3]) for each in group if each)
         for group in groups
+        if any(group)
     )
 
 
@@ -171,7 +179,7 @@ def _elements(data: bytes, tag: str, *, root: str, name: str) -> Iterator[Elemen
             if last == tag:
                 yield element
                 element.clear()
-    except ElementTree.ParseError as error:
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # The last two are for unknown encodings.
         raise _not_an_index(name, str(error)) from None
     if last != root:
         raise _not_an_index(name, f"its root is <{last}>")
@@ -186,8 +194,8 @@ def _rpm_package(element: ElementTree.Element) -> Package:
         architecture=element.findtext("{*}arch", ""),
         depends=tuple(_rpm_entry(entry.attrib) for entry in requires),
         provides=tuple(_rpm_entry(entry.attrib)[0] for entry in provides),
-        size=int(size.get("package") or 0),
-        installed_size=int(size.get("installed") or 0),
+        size=_size(size.get("package")) or 0,
+        installed_size=_size(size.get("installed")) or 0,
         sha256=_rpm_digest(element),
         filename=_attributes(element, "location").get("href", "").removeprefix("./") or None,
     )

@@ -7,6 +7,7 @@ from __future__ import annotations
 import functools
 import re
 from itertools import zip_longest
+from typing import Any
 
 _DEB_RUN = re.compile(r"([^0-9]*)([0-9]*)")
 _RPM_TOKEN = re.compile(r"[0-9]+|[A-Za-z]+|[~^]")
@@ -14,7 +15,7 @@ _RPM_TOKEN = re.compile(r"[0-9]+|[A-Za-z]+|[~^]")
 
 def split_version(version: str) -> tuple[int, str, str]:
     """The epoch, the upstream version and the revision or release, which is empty if there is none."""
-    epoch = re.match(r"([0-9]+):", version)
+    epoch = re.match(r"([0-9]{1,20}):", version)
     rest = version[epoch.end() :] if epoch else version
     upstream, revision = rest.rsplit("-", 1) if "-" in rest else (rest, "")
     return int(epoch[1]) if epoch else 0, upstream, revision
@@ -33,12 +34,17 @@ def compare_rpm(left: str, right: str) -> int:
     return order or (_rpm_part(one[2], other[2]) if one[2] and other[2] else 0)
 
 
-deb_key = functools.cmp_to_key(compare_deb)
 rpm_key = functools.cmp_to_key(compare_rpm)
 
 
-def _sign(left: int, right: int) -> int:
-    return (left > right) - (left < right)
+def _sign(left: Any, right: Any) -> int:
+    return int(left > right) - int(left < right)
+
+
+def _magnitude(digits: str) -> tuple[int, str]:
+    """It sorts as the number does. `int` refuses very long ones."""
+    digits = digits.lstrip("0")
+    return len(digits), digits
 
 
 def _deb_part(left: str, right: str) -> int:
@@ -46,7 +52,7 @@ def _deb_part(left: str, right: str) -> int:
         for mine, theirs in zip_longest(map(_deb_weight, one[0]), map(_deb_weight, other[0]), fillvalue=0):
             if mine != theirs:
                 return _sign(mine, theirs)
-        if order := _sign(int(one[1] or 0), int(other[1] or 0)):
+        if order := _sign(_magnitude(one[1]), _magnitude(other[1])):
             return order
     return 0
 
@@ -59,11 +65,11 @@ def _deb_weight(character: str) -> int:
 
 def _rpm_part(left: str, right: str) -> int:
     one, other = ([_rpm_weight(token) for token in [*_RPM_TOKEN.findall(part), ""]] for part in (left, right))
-    return (one > other) - (one < other)
+    return _sign(one, other)
 
 
 def _rpm_weight(token: str) -> tuple[int, int, str]:
     """A tilde sorts before the end, and then come a caret, letters and numbers."""
     if token.isdigit():
-        return 4, int(token), ""
+        return (4, *_magnitude(token))
     return {"~": 0, "": 1, "^": 2}.get(token, 3), 0, token
