@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: cuda
-version: 0.1.0
+version: 1.0.0
 readme: README.md
 authors:
   - The gpufleet.cuda contributors

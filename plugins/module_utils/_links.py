@@ -36,7 +36,7 @@ def make_way(path: Path, *, adopt: bool) -> Step:
     """The step that moves someone else's file or install aside, if the user allows it."""
     if not path.is_symlink() and (owner := owning_package(path)):
         raise GpufleetError(
-            f"{path} belongs to the package {owner.split(',')[0]}. Remove the packages that own it "
+            f"{path} belongs to the package {owner}. Remove the packages that own it "
             "(playbooks/purge.yml does that), keep installing it from packages, or choose another gpufleet_prefix."
         )
     names = (f"{path}.before-gpufleet{'' if n == 1 else f'-{n}'}" for n in itertools.count(1))

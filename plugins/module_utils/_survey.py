@@ -13,7 +13,7 @@ from ._container.survey import survey as survey_container
 from ._debian_mirrors import debian_mirrors
 from ._driver.survey import survey as survey_driver
 from ._errors import GpufleetError
-from ._facts.collect import collect
+from ._facts.collect import Checks, collect
 from ._files import is_within, is_writable, nearest_existing
 from ._frameworks.survey import survey as survey_frameworks
 from ._given_paths import linux_path
@@ -30,14 +30,14 @@ def survey(
     openmpi_prefix: str,
     files: Mapping[str, str] | None = None,
     role_options: Mapping[str, Any] | None = None,
-    diagnose: bool = False,
+    checks: Checks = (),
 ) -> dict[str, Any]:
     default_toolkit = Path(link_dir, "cuda")
     folders = [Path(prefix), Path(link_dir), Path(openmpi_prefix).parent]
     for folder in folders:
         if not nearest_existing(folder).is_dir():
             raise GpufleetError(f"{nearest_existing(folder)} is a file, not a folder. Choose another gpufleet_prefix.")
-    stack = collect(prefixes=[prefix, link_dir], diagnose=diagnose)
+    stack = collect(prefixes=[prefix, link_dir], checks=checks)
     return {
         "gpu_stack": stack,
         **{role: _BY_ROLE[role](options, stack) for role, options in (role_options or {}).items() if role in _BY_ROLE},

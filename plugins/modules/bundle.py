@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: bundle
 short_description: Add what a host's plan needs to a bundle
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - The host gathers packages with their dependencies, signed indexes, keys and a framework's wheels.
   - The controller adds those to the folder in C(gpufleet_bundle), with the wheels, archives, sources and builds.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: container_setup
 short_description: Apply the plan for NVIDIA's Container Toolkit
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Installs the pinned packages, writes the CDI specification, and adds NVIDIA's runtime to Docker or containerd.
   - It restarts an engine only while that has no running container.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: download
 short_description: Have a host fetch files itself
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Downloads files into the task's temporary folder, goes on where a download was cut, and checks each digest.
 options:

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: framework_environment
 short_description: Install TensorFlow or PyTorch in a virtual environment
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Makes the environment for the login user, runs pip in it once, and checks that the framework imports and that its
     CUDA libraries load.

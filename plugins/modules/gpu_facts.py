@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: gpu_facts
 short_description: Gather facts about GPUs, the NVIDIA driver, CUDA, cuDNN, TensorRT, NCCL and MPI
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Finds the GPUs, with or without a driver, and every install of the GPU stack, whoever made it and however.
   - Tells which install a user who logs in gets.
@@ -191,6 +191,7 @@ ansible_facts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._errors import GpufleetError
+from ..module_utils._facts.checks.registry import CHECKS
 from ..module_utils._facts.collect import collect
 
 OPTIONS = {
@@ -202,7 +203,7 @@ OPTIONS = {
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     try:
-        facts = collect(module.params["root"], module.params["prefixes"] or ())
+        facts = collect(module.params["root"], module.params["prefixes"] or (), checks=CHECKS)
     except GpufleetError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=False, ansible_facts={"gpu_stack": facts})

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: host_tools
 short_description: Install the compilers and tools that a host lacks
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Looks for each tool, and installs the distribution's package for those that are missing.
 options:

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: openmpi_build
 short_description: Build and install a CUDA-aware Open MPI
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Builds Open MPI 4.1 or later against a CUDA toolkit. The host needs no GPU and no driver.
   - The first of several alike hosts builds. The controller keeps the result in its cache and sends it to the rest.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: package_pin
 short_description: Pin versions, ban packages and rank repositories, for apt or dnf
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Keeps one named set of rules, which apt or dnf then obeys whoever runs it. The set is replaced as a whole.
   - For apt, the set is the file C(/etc/apt/preferences.d/gpufleet-NAME.pref). A pinned version has the priority 1001,

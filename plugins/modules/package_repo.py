@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: package_repo
 short_description: Have a repository or a local installer configured exactly once, with its key
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Configures a flat apt repository, as NVIDIA's are, or a dnf repository. It runs neither apt nor dnf, so it works
     while they are broken. M(gpufleet.cuda.package_set) fetches the indexes.

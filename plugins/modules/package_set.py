@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: package_set
 short_description: Install exact versions of packages in one transaction that is simulated first
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Installs, upgrades and downgrades with apt or dnf. If all is in place, it needs no root and no network.
   - Judges the transaction by what it would really do. It is refused if it brings something in O(forbid), removes

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: planned_driver
 short_description: Apply the driver's piece of the plan
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Installs and pins the driver's packages, with the headers and the compiler that its module needs.
   - Makes sure that the module exists for the kernel that will boot, blocks nouveau, and loads the driver if it can.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: planned_packages
 short_description: Apply a piece of the plan that concerns apt or dnf
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Sets up NVIDIA's repository, or installs one component from packages with pins over its family.
   - The action plugin sends a local installer from the controller's cache, and only when it is needed.

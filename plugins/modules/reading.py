@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: reading
 short_description: Read an index or a file that only a host can see
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - One host reads for all of its platform, while M(gpufleet.cuda.survey) runs.
 options:

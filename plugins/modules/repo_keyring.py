@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: repo_keyring
 short_description: Install or remove a repository's signing key, checked by its fingerprint
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Installs one OpenPGP key in a keyring of its own, for apt's C(signed-by), or in rpm. Other keys of the source are
     left out.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: report_host
 short_description: Look at one host for the fleet report
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Gathers the host's facts and its last verification, and keeps them for M(gpufleet.cuda.report_fleet).
   - Its action fills in the options from the host's variables.
@@ -38,6 +38,7 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._facts.checks.registry import CHECKS
 from ..module_utils._steps import reporting_errors
 from ..module_utils._survey import survey
 from ..module_utils._verify.record import last_verification
@@ -55,7 +56,7 @@ def main() -> None:
     with reporting_errors(module):
         roles = {"nvidia_driver": driver} if driver else {}
         seen = survey(
-            prefix=prefix, link_dir=link_dir, openmpi_prefix=f"{link_dir}/openmpi", role_options=roles, diagnose=True
+            prefix=prefix, link_dir=link_dir, openmpi_prefix=f"{link_dir}/openmpi", role_options=roles, checks=CHECKS
         )
         module.exit_json(changed=False, seen=seen, verification=last_verification())
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: stack_environment
 short_description: Write the environment for what gpufleet.cuda has installed
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Follows the public links on the host, and writes C(gpufleet-env.sh) and Environment Modules files for them.
 options:

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: store_upkeep
 short_description: Keep a host's note in the prefix, and remove old installs
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Each host notes which installs it uses, since others may share the prefix.
   - Pruning spares what is linked, loaded by a process, noted by another host, or holds a file that is not ours.

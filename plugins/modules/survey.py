@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: survey
 short_description: Read a host's request and state for the planner
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Reads the host's variables, its GPU stack and who may write its prefix, and keeps them for M(gpufleet.cuda.resolve).
 options:

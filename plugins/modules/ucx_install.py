@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: ucx_install
 short_description: Install the UCX that the plan has for Open MPI
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Unpacks NVIDIA's wheel of UCX, or builds UCX with CUDA, once for all alike hosts.
   - Its public link moves only after its C(ucx_info) has run on that host, and its CUDA transports have been found.

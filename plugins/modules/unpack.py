@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: unpack
 short_description: Install a component from wheels or archives
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Unpacks each install into a directory of its own, or repairs it, and then switches its public links.
   - The action plugin sends the files from the controller's cache, and only when they are needed.

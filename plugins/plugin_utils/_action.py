@@ -127,7 +127,7 @@ class Action(ActionBase):
         self, module: str, arguments: Mapping[str, Any], doing: str, *, urls: Sequence[str] = ()
     ) -> dict[str, Any]:
         """For a module that may fetch something. Of a bundle on the controller, it is sent what it asks for."""
-        bundle = self.supplier.bundle
+        bundle = self.supplier.bundle if self.settings.bundle else None  # A supplier takes time to put together.
         route = self.settings.route([*urls, self.settings.bundle])
         if bundle is None:
             return self.call(module, {**arguments, **route}, doing)

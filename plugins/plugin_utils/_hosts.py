@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ..module_utils._facts.checks.stack import FOR_GUESTS
 from ..module_utils._platforms import platform_name
 from ._model import (
     CONTAINER,
@@ -82,7 +83,7 @@ def _gpu(gpu: Mapping[str, Any], pci_ids: Mapping[str, Version]) -> Gpu:
 
 def _is_lent(gpu: Mapping[str, Any]) -> bool:
     """To a virtual machine, so that nvidia-smi does not list it."""
-    return gpu.get("kernel_driver") in ("vfio-pci", "pci-stub")
+    return gpu.get("kernel_driver") in FOR_GUESTS
 
 
 def _installed(entries: list[Mapping[str, Any]]) -> tuple[Version, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.checks.registry import CHECKS
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.collect import collect
 
 TRIPLET = subprocess.run(["gcc", "-print-multiarch"], capture_output=True, text=True, check=True).stdout.strip()
@@ -42,7 +43,7 @@ class HostTree:
         return self.root / path.lstrip("/")
 
     def facts(self, *prefixes):
-        facts = collect(str(self.root), prefixes)
+        facts = collect(str(self.root), prefixes, checks=CHECKS)
         assert "probe-failed" not in [finding["id"] for finding in facts["findings"]], facts["findings"]
         return facts
 

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import os
 import threading
@@ -30,14 +31,16 @@ from .tree import Tree
 if TYPE_CHECKING:
     from .checks.stack import Stack
 
+Checks = Sequence[tuple[str, Callable[[Host, "Stack"], Iterator[Finding]]]]
 PROBE_SECONDS = 60.0
 T = TypeVar("T")
 
 
-def collect(root: str | None = None, prefixes: Sequence[str] = (), *, diagnose: bool = True) -> dict[str, Any]:
+def collect(root: str | None = None, prefixes: Sequence[str] = (), *, checks: Checks = ()) -> dict[str, Any]:
     """The facts of the running host, or of the tree at `root`. Only wrong arguments raise GpufleetError.
 
-    Without `diagnose`, the findings are only those of the probes themselves.
+    Without `checks`, the findings are only those of the probes. They are an argument since Ansible sends a host all
+    that a module imports.
     """
     if root is not None and not os.path.isdir(root):
         raise GpufleetError(f"root must be a directory, and {root} is not one.")
@@ -73,11 +76,9 @@ def collect(root: str | None = None, prefixes: Sequence[str] = (), *, diagnose: 
         **{key: probe.result([]) for key, probe in components.items()},
     }
     # After a probe that failed, an empty fact would pass for a fault of the host.
-    if diagnose and not any(finding.id == "probe-failed" for finding in findings):
-        from .checks.registry import CHECKS
-
-        checks = [_Probe(subject, findings, functools.partial(_run, check, host, facts)) for subject, check in CHECKS]
-        for probe in checks:
+    if not any(finding.id == "probe-failed" for finding in findings):
+        probes = [_Probe(subject, findings, functools.partial(_run, check, host, facts)) for subject, check in checks]
+        for probe in probes:
             findings += probe.result([])
     return _plain({**facts, "findings": as_facts([*findings, *_unreadable(tree)])})
 
@@ -138,7 +139,7 @@ class _Probe(Generic[T]):
 def _unreadable(tree: Tree) -> Iterator[Finding]:
     problems = dict(tree.unreadable)
     # Directories of other users are normal on a healthy host.
-    denied = tuple(sorted(path for path, reason in problems.items() if reason == "Permission denied"))
+    denied = tuple(sorted(path for path, reason in problems.items() if reason == os.strerror(errno.EACCES)))
     if denied:
         message = "Some places could not be read for lack of permission, so installs there are missing."
         yield Finding("permission-denied", "info", message, denied, "Gather the facts with `become: true`.")

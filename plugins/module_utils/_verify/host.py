@@ -16,6 +16,7 @@ from typing import Any
 
 from .._driver.state import reboot_due
 from .._errors import GpufleetError
+from .._facts.checks.registry import CHECKS
 from .._facts.collect import collect
 from .._frameworks.check import check, frameworks_in
 from . import libraries, mpi, session
@@ -37,7 +38,7 @@ def verify(request: Mapping[str, Any], sources: Mapping[str, str]) -> dict[str, 
     prefix, link_dir = (os.path.expanduser(request[name]) for name in ("prefix", "link_dir"))
     session.enter(link_dir, request["scripts"], seconds=request["seconds"])
     folder = _fresh_folder(work_folder(request["work_dir"], request["token"]), sources)
-    bench = Bench(folder, request["seconds"], collect(prefixes=[prefix, link_dir]))
+    bench = Bench(folder, request["seconds"], collect(prefixes=[prefix, link_dir], checks=CHECKS))
     gpus = find_gpus(
         bench, use_held=request["use_busy_gpus"], reboot=reboot_due() or replaced_driver(bench.stack["driver"])
     )

@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpufleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts import collect as collecting
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts import places
+from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.checks.registry import CHECKS
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.platform import host_platform
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.tree import Tree
 from support.host_trees import LIB, pick
@@ -137,7 +138,7 @@ def test_a_probe_that_breaks_or_hangs_spares_the_others(host, monkeypatch, hangs
     release = threading.Event()
     monkeypatch.setattr(collecting, "PROBE_SECONDS", 1.5)
     monkeypatch.setattr(collecting, "find_mpi", lambda _host: release.wait() if hangs else 1 / 0)
-    facts = collecting.collect(str(host.root))
+    facts = collecting.collect(str(host.root), checks=CHECKS)
     release.set()
     assert (pick(facts["toolkits"], "version"), facts["mpi"]) == ([("12.8",)], [])
     assert pick(facts["findings"], "id") == [("probe-failed",)]

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts import commands, nvidia_smi
+from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.checks.registry import CHECKS
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.collect import collect
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.gpus import describe_gpus
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.tree import Tree
@@ -109,7 +110,7 @@ def test_a_hang_leaves_the_other_facts(live, monkeypatch):
     monkeypatch.setattr(nvidia_smi, "SECONDS", 0.2)
     live.script("/smi/nvidia-smi", "trap '' TERM; sleep 600")
     live.toolkit("/home/cuda-12.8", "12.8")
-    facts = collect()
+    facts = collect(checks=CHECKS)
     assert "nvidia-smi-hangs" in [finding["id"] for finding in facts["findings"]]
     assert ("12.8", str(live.at("/home/cuda-12.8"))) in pick(facts["toolkits"], "version", "path")
 
@@ -137,6 +138,6 @@ def test_nvidia_smi_alone_is_enough(live):
     if os.path.exists("/proc/driver/nvidia") or os.path.exists("/dev/dxg"):
         pytest.skip("this machine has a real driver")
     live.nvidia_smi(query=ROW, version="DRIVER version : 580.95.05\nCUDA Version : 13.0\n")
-    facts = collect()
+    facts = collect(checks=CHECKS)
     assert pick(facts["gpus"], "name", "architecture", "uuid") == [("NVIDIA L4", "Ada", "GPU-1234")]
     assert pick([facts["driver"]], "version", "loaded", "cuda_version") == [("580.95.05", True, "13.0")]
