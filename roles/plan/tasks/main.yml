@@ -14,11 +14,6 @@
         stage: plan
       run_once: true
 
-    - name: Check that root is to be had
-      gpufleet.cuda.check_root:
-      become: true
-      when: __gpufleet_plan['needs_root']
-
-    - name: Download what is needed
-      gpufleet.cuda.prefetch:
-      when: __gpufleet_plan['apply'] | length > 0
+    - name: Get ready  # One task for a converged host to skip, since each costs the controller time.
+      ansible.builtin.include_tasks: ready.yml
+      when: __gpufleet_plan['needs_root'] or __gpufleet_plan['apply'] | length > 0
