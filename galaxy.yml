@@ -17,6 +17,7 @@ build_ignore:
   - "*/.gpufleet.lock"
   - "*.tar.gz"
   - ansible.cfg
+  - changelogs/.plugin-cache.yaml
   - collections
   - gpufleet-report
   - molecule

@@ -1,6 +1,7 @@
 """The collection as users of Galaxy or of a git URL get it."""
 
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -55,14 +56,20 @@ def test_the_built_package_is_clean_and_runs(checkout, site):
     assert [member.name for member in members if not (member.isfile() or member.isdir())] == []
     assert [member.name for member in members if "/." in f"/{member.name}" or "__pycache__" in member.name] == []
     assert {member.name.split("/")[0] for member in members} == {
-        *("FILES.json", "MANIFEST.json", "LICENSE", "README.md", "CONTRIBUTING.md", "changelogs", "docs"),
+        *("FILES.json", "MANIFEST.json", "LICENSE", "README.md", "CONTRIBUTING.md", "CHANGELOG.md", "changelogs", "docs"),
         *("inventories", "meta", "playbooks", "plugins", "roles"),
     }
     galaxy("install", "--offline", package, cwd=site.folder)
     run_installed(site)
 
 
-def test_it_installs_from_a_git_url_and_runs(checkout, site):
-    galaxy("install", f"git+file://{checkout}", cwd=site.folder)
+def test_the_readmes_line_installs_it_from_a_clone_and_leaves_the_clone_alone(checkout, site):
+    """There the clone's ansible.cfg counts, whose first place for collections is in the clone."""
+    (line,) = re.findall(r"^ansible-galaxy .*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    env = {"HOME": str(site.folder), "PATH": f"{BIN}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8"}
+    done = subprocess.run(["bash", "-c", line], cwd=checkout, env=env, input=b"", capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert subprocess.check_output(["git", "status", "--porcelain"], cwd=checkout) == b""
+    (site.folder / "installed").symlink_to(site.folder / ".ansible/collections")
     assert not (site.folder / "installed/ansible_collections/gpufleet/cuda/tests").exists()
     run_installed(site)

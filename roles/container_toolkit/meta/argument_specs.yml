@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install the container toolkit
+    description: It sets up Docker or containerd for GPUs, and installs no engine.
     options:
       container_toolkit_version:
         description: The first parts of a version in quotes, or auto, latest or none.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: List or remove old installs, whatever made them
+    description: It removes nothing unless cuda_purge_confirm is true.
     options:
       cuda_purge_components:
         description: >-

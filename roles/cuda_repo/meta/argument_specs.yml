@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Set up NVIDIA's repository, its key and its priority
+    description: Entries that others made for the same repository are disabled, so that apt or dnf sees it once.
     options:
       cuda_repo_key_fingerprint:
         description: The full fingerprint of the key, for a mirror that signs with its own. By default, NVIDIA's.

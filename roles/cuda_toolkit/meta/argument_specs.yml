@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install the CUDA toolkit
+    description: It never installs a driver. Several versions can sit side by side.
     options:
       cuda_toolkit_version:
         description: >-

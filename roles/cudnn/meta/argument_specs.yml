@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install cuDNN
+    description: The build is the one for the host's default toolkit.
     options:
       cudnn_version:
         description: The first parts of a version in quotes, such as "9.14", or auto, latest or none.

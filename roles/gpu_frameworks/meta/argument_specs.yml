@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install TensorFlow or PyTorch in a virtual environment
+    description: The release is one that suits the host's driver and toolkit.
     options:
       gpu_frameworks_version:
         description: The first parts of a version in quotes, such as "2.13", or latest. With none, the role does nothing.

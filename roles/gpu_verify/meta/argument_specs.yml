@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Prove that the GPUs and the CUDA stack work
+    description: It compiles and runs small programs. A check that cannot run is reported as skipped.
     options:
       gpu_verify_enabled:
         description: Whether site.yml and upgrade.yml verify what they install. verify.yml always does.

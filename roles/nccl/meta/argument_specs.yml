@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install NCCL
+    description: The build is the one for the host's default toolkit.
     options:
       nccl_version:
         description: The first parts of a version in quotes, such as "2.28", or auto, latest or none.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install CUDA-aware Open MPI
+    description: One host of each kind builds it from source, and the others get that build.
     options:
       openmpi_cuda_aware_version:
         description: The first parts of a version in quotes, such as "5.0", or auto, latest or none.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install TensorRT
+    description: The build is the one for the host's default toolkit.
     options:
       tensorrt_version:
         description: The first parts of a version in quotes, such as "10.16", or auto, latest or none.
