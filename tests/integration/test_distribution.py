@@ -56,7 +56,16 @@ def test_the_built_package_is_clean_and_runs(checkout, site):
     assert [member.name for member in members if not (member.isfile() or member.isdir())] == []
     assert [member.name for member in members if "/." in f"/{member.name}" or "__pycache__" in member.name] == []
     assert {member.name.split("/")[0] for member in members} == {
-        *("FILES.json", "MANIFEST.json", "LICENSE", "README.md", "CONTRIBUTING.md", "CHANGELOG.md", "changelogs", "docs"),
+        *(
+            "FILES.json",
+            "MANIFEST.json",
+            "LICENSE",
+            "README.md",
+            "CONTRIBUTING.md",
+            "CHANGELOG.md",
+            "changelogs",
+            "docs",
+        ),
         *("inventories", "meta", "playbooks", "plugins", "roles"),
     }
     galaxy("install", "--offline", package, cwd=site.folder)

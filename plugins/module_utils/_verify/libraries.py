@@ -47,7 +47,7 @@ def check_library(name: str, bench: Bench, gpus: Gpus) -> Outcome:
         return Outcome(SKIPPED, f"{about} does not work between MIG instances.")
     root = Path(bench.toolkit()["path"])
     if not all((root / "include" / header).exists() for header in ("cuda_runtime_api.h", "crt/host_defines.h")):
-        return Outcome(SKIPPED, f"{about} is installed, but the toolkit in {root} lacks its headers.")
+        return Outcome(SKIPPED, f"{about} is installed, but the toolkit in {root} lacks the CUDA runtime's headers.")
     includes = [f"-I{Path(install['header']).parent}", f"-I{root}/include"]
     # As nvcc does, it links the static runtime. Older wheels have only the shared one.
     shared = any(root.glob("lib*/libcudart.so")) and not any(root.glob("lib*/libcudart_static.a"))
