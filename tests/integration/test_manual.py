@@ -16,7 +16,6 @@ from support.wheels import Index
 pytestmark = [needs_lab, pytest.mark.slow]
 # Examples that name something of the reader's, and what they are told without it.
 LACKING = {
-    "gpu_frameworks_venv": "/opt/torch",
     "openmpi_cuda_aware_env_script": "/opt/intel/oneapi/setvars.sh is not on this host",
     "cudnn_file": "cudnn-local-repo-ubuntu2204",
     "gpufleet_ca_bundle": "site-ca.pem",
@@ -82,7 +81,9 @@ def test_every_command_runs(reader):
     for command in commands:
         run = reader.run(*command)
         lacking = [text for name, text in LACKING.items() if f"{name}={text}" in command]
-        assert (run.status != 0, all(text in run for text in lacking)) == (bool(lacking), True), (command, run)
+        assert (run.status != 0, all(text in run for text in lacking)) == (bool(lacking), True), f"{command}\n{run}"
+        if "gpu_frameworks_venv=/opt/torch" in command:
+            assert "/opt/torch has neither TensorFlow nor PyTorch" in run
         if "cuda_purge_confirm=true" in command:
             assert reader.lab.ssh("gpu01", "nvcc --version", check=False).returncode != 0
             assert reader.run(*install).status == 0
@@ -91,10 +92,12 @@ def test_every_command_runs(reader):
 @pytest.mark.parametrize(("page", "variables"), [each for each in variable_examples() if not ELSEWHERE & set(each[1])])
 def test_every_setting_is_planned(reader, page, variables):
     openmpi = {"openmpi_cuda_aware_version": "5.0", "openmpi_cuda_aware_file": write_source(reader.folder)}
-    ours = {**openmpi, "gpufleet_lock": reader.folder / "no lock"}
+    ours = {**openmpi, "gpufleet_lock": reader.folder / "no lock", "cuda_toolkit_source": "wheel"}
+    if "cudnn_file" in variables:
+        ours["cudnn_version"] = "8.6"
     run = reader.run("ansible-playbook", "site.yml", "--check", **{**ours, **variables})
     lacking = [text for name, text in LACKING.items() if name in variables]
-    assert (run.status != 0, all(text in run for text in lacking)) == (bool(lacking), True), run
+    assert (run.status != 0, all(text in run for text in lacking)) == (bool(lacking), True), run.output
 
 
 def test_every_play_and_list_of_tasks_runs(reader):
