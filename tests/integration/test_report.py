@@ -26,7 +26,7 @@ def test_hosts_that_do_not_answer_are_listed_and_the_rest_reported(tmp_path):
     run = run_playbook(tmp_path / "hosts.yml", playbook=REPORT, cwd=tmp_path)
     found = hosts_of(tmp_path / "gpufleet-report")
     assert [host["status"] == "unreachable" for host in found.values()] == [True, True, False]
-    assert ("ssh" in found["a-down"]["problem"], "/nonexistent" in found["b-no-python"]["problem"]) == (True, True)
+    assert ("ssh" in found["a-down"]["problem"], "interpreter" in found["b-no-python"]["problem"]) == (True, True)
     assert ("HOSTS STATUS SYSTEM" in run, run.count("changed", "c-here")) == (True, 0)
 
 

@@ -14,8 +14,9 @@
           ansible.builtin.import_tasks: repository.yml
           when: __gpufleet_plan['repository_role'] in __gpufleet_plan['apply']
 
+        # For an import in that file, ansible-core 2.17 works out this path again without facts, and uses only its folder.
         - name: Take the steps of {{ __gpufleet_role }}
-          ansible.builtin.include_tasks: "{{ __gpufleet_piece['mechanism'] }}.yml"
+          ansible.builtin.include_tasks: "{{ __gpufleet_piece['mechanism'] | default('') }}.yml"
           when: __gpufleet_role in __gpufleet_plan['apply'] and __gpufleet_piece['mechanism'] != 'repository'
 
         - name: Set up the environment
