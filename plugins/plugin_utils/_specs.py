@@ -34,7 +34,7 @@ def read_spec(name: str, value: Any, role: str) -> Spec:
     text = clean(value).lower().strip("'\"")
     if text in (AUTO, LATEST, NONE, *_NO):
         return Spec(NONE if text in _NO else text)
-    text = re.sub(r"(\.[x*])+$", "", re.sub(rf"^(?:(?:{names})[-_]?)?v?", "", text))
+    text = re.sub(r"(\.[x*])+$", "", re.sub(rf"^(?:(?:{names})[-_]?)?[v\s]*", "", text))
     if role != DRIVER and re.fullmatch(r"\d+([-_]\d+)+", text):  # As in the package cuda-toolkit-12-8.
         text = re.sub("[-_]", ".", text)
     version = Version.parse(text)

@@ -9,6 +9,7 @@ from fuzz import samples
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpufleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.login import login_of
+from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.nvidia_smi import parse_csv
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.tree import Tree
 from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.versions import numbers
 from ansible_collections.gpufleet.cuda.plugins.module_utils._packages import apt_sources, index
@@ -46,6 +47,11 @@ def test_a_size_that_is_no_number_is_unknown(size):
     (rpm,) = index.parse_primary(primary(f'<size package="{size}" installed="{size}"/>'))
     assert (deb.size, deb.installed_size, rpm.size, rpm.installed_size) == (0, 0, 0, 0)
     assert index.parse_repomd(samples.REPOMD.replace(">34<", f">{size}<").encode())["primary"].size is None
+
+
+def test_a_gpu_whose_memory_is_too_long_a_number_is_still_listed():
+    (gpu,) = parse_csv(samples.NVIDIA_SMI[0].replace("23034", HUGE)).gpus
+    assert (gpu.name, gpu.memory_mib) == ("NVIDIA L4", None)
 
 
 def test_a_release_may_give_a_size_that_is_too_long():
@@ -118,6 +124,11 @@ def test_a_pattern_that_an_old_python_cannot_compile_matches_nothing(tmp_path, m
 
 def test_a_record_that_is_nested_without_end_counts_as_damaged(tmp_path):
     assert load_record(write(tmp_path / "record", "[" * 200_000), ()) is None
+
+
+@pytest.mark.parametrize("text", ["vv9.1.0", "v 9.1.0", "cudnn v9.1.0"])
+def test_nothing_of_a_prefix_stays_in_a_version(text):
+    assert read_spec("cudnn_version", text, "cudnn").text == "9.1.0"
 
 
 def test_a_variable_with_too_many_digits_is_refused():

@@ -115,7 +115,7 @@ def parse_xml(text: str) -> Report:
 def _gpu(name: str, uuid: str, bus_id: str, device_id: str, memory: str, capability: str) -> Gpu | None:
     address = re.fullmatch(r"([0-9a-f]{4,8})(:[0-9a-f]{2}:[0-9a-f]{2}\.\d)", bus_id.lower())
     device = re.fullmatch(r"(?:0x)?([0-9a-f]{4})10de", device_id.lower())
-    size = re.fullmatch(r"(\d+)(?: MiB)?", memory)
+    size = re.fullmatch(r"(\d{1,18})(?: MiB)?", memory)
     gpu = Gpu(
         name=None if name in ("", "N/A") or name.startswith("[") else name,
         uuid=uuid if uuid.startswith("GPU-") else None,

@@ -136,12 +136,12 @@ def _without(path: Path, text: str, spare: Sequence[Entry]) -> str:
     for number in {entry.part for entry in spare}:
         part = parts[number]
         gone = [(entry.uri, entry.suite) for entry in spare if entry.part == number]
-        parts[number] = _NOTE + "".join(f"# {line}" for line in _lines(part))
+        paragraphs, rest = [_NOTE + "".join(f"# {line}" for line in _lines(part))], _ADDRESS_FIELDS.sub("", part)
         # A paragraph stands for each of its addresses with each of its suites. The rest get a paragraph each.
         for entry in entries({path: part}):
             if (entry.uri, entry.suite) in gone:
                 gone.remove((entry.uri, entry.suite))
-                continue
-            rest = _ADDRESS_FIELDS.sub("", part)
-            parts[number] = parts[number].rstrip("\n") + f"\n\nURIs: {entry.uri}\nSuites: {entry.suite}\n{rest}"
+            else:
+                paragraphs.append(f"URIs: {entry.uri}\nSuites: {entry.suite}\n{rest}")
+        parts[number] = "".join(each.rstrip("\n") + "\n\n" for each in paragraphs[:-1]) + paragraphs[-1]
     return "".join(parts)
