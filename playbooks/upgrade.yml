@@ -19,7 +19,7 @@
       register: __gpufleet_order
 
     # The keywords of a play see no host's variables, except through hostvars.
-    - name: Hand them to the next play  # noqa: run-once[task]
+    - name: Hand them to the next play  # noqa: run-once[task] (the strategy is linear)
       ansible.builtin.set_fact:
         __gpufleet_rollout: "{{ __gpufleet_order }}"
       run_once: true
@@ -35,7 +35,7 @@
     __gpufleet_planned: true
   tasks:
     # Unlike any_errors_fatal, this lets the other hosts of a batch finish and go back into service.
-    - name: See whether all hosts so far have passed  # noqa: run-once[task]
+    - name: See whether all hosts so far have passed  # noqa: run-once[task] (the strategy is linear)
       gpufleet.cuda.rollout:
         stage: batch
       run_once: true
@@ -99,7 +99,7 @@
   strategy: linear
   tags: [always]
   tasks:
-    - name: Show the summary  # noqa: run-once[task]
+    - name: Show the summary  # noqa: run-once[task] (the strategy is linear)
       gpufleet.cuda.rollout:
         stage: summary
       run_once: true

@@ -29,7 +29,7 @@ def run(argv: Sequence[str], *, seconds: float) -> Result:
     """
     deadline = time.monotonic() + seconds
     try:
-        child = subprocess.Popen(  # pylint: disable=consider-using-with
+        child = subprocess.Popen(  # pylint: disable=consider-using-with  # `with` would wait for a hung child.
             argv,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -131,7 +131,7 @@ def main(name: str) -> None:
     sys.path[:] = filter(None, sys.path)  # A folder named torch in the working directory is not the framework.
     try:
         {"pytorch": _pytorch, "tensorflow": _tensorflow}[name]()
-    except Exception as error:  # pylint: disable=broad-exception-caught
+    except Exception as error:  # pylint: disable=broad-exception-caught  # A framework may raise anything.
         _say(error=f"{type(error).__name__}: {error}")
     _say(libraries=_libraries(), finished=True)
 

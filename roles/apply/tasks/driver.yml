@@ -5,7 +5,7 @@
     link_dir: "{{ __gpufleet_plan['link_dir'] }}"
     adopt: "{{ __gpufleet_plan['adopt'] }}"
   become: "{{ __gpufleet_plan['become_for_packages'] }}"
-  register: __gpufleet_driver  # noqa: var-naming[no-role-prefix]
+  register: __gpufleet_driver  # noqa: var-naming[no-role-prefix] (all roles share __gpufleet_)
 
 - name: Reboot into the driver
   when: __gpufleet_piece['driver']['may_reboot'] and __gpufleet_driver['reboot'] | length > 0
