@@ -3,6 +3,7 @@
 ansible-test needs real files in a folder named ansible_collections/gpufleet/cuda; behind links it finds none.
 """
 
+import ast
 import os
 import re
 import shutil
@@ -23,12 +24,25 @@ runpy.run_module("pip", run_name="__main__")
 """
 
 
+def hand_on_pip_settings(home):
+    """ansible-test drops PIP_CERT, PIP_INDEX_URL and the like, but its pip reads this file."""
+    listed = subprocess.check_output([sys.executable, "-m", "pip", "config", "list"], text=True)
+    settings = {
+        name: " ".join(ast.literal_eval(value).split())
+        for section in ("global", "install", ":env:")  # The later wins.
+        for name, value in re.findall(rf"^{section}\.([\w-]+)=(.*)", listed, re.MULTILINE)
+    }
+    (home / ".pip").mkdir(mode=0o700, exist_ok=True)  # An index's address may hold a password.
+    (home / ".pip/pip.conf").write_text("[global]\n" + "".join(f"{name} = {settings[name]}\n" for name in settings))
+
+
 def main(work):
     internals = Path(ansible_test.__path__[0])
     pip = re.search(r"\bpip='([\d.]+)'", (internals / "_internal/python_requirements.py").read_text())[1]
     script = work / f"home/.ansible/test/cache/get_pip_{pip.replace('.', '_')}.py"
     script.parent.mkdir(parents=True, exist_ok=True)
     script.write_text(GET_PIP)
+    hand_on_pip_settings(work / "home")
 
     copy = work / "ansible_collections/gpufleet/cuda"
     shutil.rmtree(copy, ignore_errors=True)
@@ -46,7 +60,7 @@ def main(work):
         print("SKIPPED ansible-test's pylint: this release takes it from outside the package index")
         skipped = ["--skip-test", "pylint"]
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    env = {**os.environ, "HOME": str(work / "home"), "XDG_CONFIG_HOME": str(Path.home() / ".config")}
+    env = {**os.environ, "HOME": str(work / "home")}
     env.pop("ANSIBLE_COLLECTIONS_PATH", None)
     command = [Path(sys.executable).with_name("ansible-test"), "sanity", "--python", python, *skipped, *sys.argv[2:]]
     return subprocess.run(command, cwd=copy, env=env, check=False).returncode
