@@ -71,7 +71,7 @@ class LocalSite:
         self.lock = folder / "inventory/.gpufleet.lock"
         self.variables = {
             "ansible_connection": "local",
-            "ansible_python_interpreter": sys.executable,
+            "ansible_python_interpreter": os.environ.get("GPUFLEET_TEST_PYTHON") or sys.executable,
             "gpufleet_source": "wheel",
             "gpufleet_prefix": self.prefix,
             "gpufleet_cache": self.cache,
