@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from ansible.release import __version__ as ansible_version
 
 from lab import HostSpec, Lab, wsl_host
 from support.fleet import Fleet, needs_lab
@@ -26,7 +27,9 @@ def test_hosts_that_do_not_answer_are_listed_and_the_rest_reported(tmp_path):
     run = run_playbook(tmp_path / "hosts.yml", playbook=REPORT, cwd=tmp_path)
     found = hosts_of(tmp_path / "gpufleet-report")
     assert [host["status"] == "unreachable" for host in found.values()] == [True, True, False]
-    assert ("ssh" in found["a-down"]["problem"], "interpreter" in found["b-no-python"]["problem"]) == (True, True)
+    # Older releases of ansible-core do not name the interpreter that they miss.
+    missing = "/nonexistent" if tuple(map(int, ansible_version.split(".")[:2])) >= (2, 19) else "set the interpreter"
+    assert ("ssh" in found["a-down"]["problem"], missing in found["b-no-python"]["problem"]) == (True, True)
     assert ("HOSTS STATUS SYSTEM" in run, run.count("changed", "c-here")) == (True, 0)
 
 
