@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.playbook import ROOT
+from support.playbook import THIS_CLONE
 
 FORKS = 20
 _HEADER = ("", "runs", "seconds (least-most)", "CPU s", "peak MB", "calls/host", "upstream kB")
@@ -45,7 +45,7 @@ def measure(lab, playbook, hosts, variables, *, watch=None):
         variables = {**variables, f"ansible_{program}_executable": wrapper}
     command = [sys.executable, "-m", "ansible", "playbook", "-i", lab.inventory, playbook, f"--forks={FORKS}"]
     command += ["--limit", ",".join([*hosts, "localhost"]), "-e", json.dumps(variables, default=str)]
-    settings = {"ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
+    settings = dict(THIS_CLONE)
     # Skipped tasks are shown, so that each task's line marks its start.
     settings.update(ANSIBLE_NOCOLOR="1", PYTHONUNBUFFERED="1", ANSIBLE_DISPLAY_SKIPPED_HOSTS="1", ANSIBLE_TIMEOUT="120")
     settings["PYTHONPYCACHEPREFIX"] = str(lab.directory / "compiled")

@@ -10,7 +10,7 @@ from lab import HostSpec, Lab
 from support.fleet import ONLY_THE_TOOLKIT, needs_lab
 from support.manual import PAGES, ansible_commands, variable_examples, yaml_examples
 from support.openmpi_stand_in import write_source
-from support.playbook import BIN, NO_UPSTREAM, ROOT, Run
+from support.playbook import BIN, NO_UPSTREAM, ROOT, THIS_CLONE, Run
 from support.wheels import Index
 
 pytestmark = [needs_lab, pytest.mark.slow]
@@ -43,11 +43,10 @@ class Reader:
     def run(self, *words, **variables):
         inventory = self.folder / "variables.yml"
         inventory.write_text(json.dumps({"gpu_nodes": {"vars": {**self.variables, **variables}}}, default=str))
-        settings = {"ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
         done = subprocess.run(
             [BIN / words[0], *words[1:], "-i", self.lab.inventory, "-i", inventory],
             cwd=ROOT,
-            env={**os.environ, **settings, "PATH": f"{self.folder}:{os.environ['PATH']}"},
+            env={**os.environ, **THIS_CLONE, "PATH": f"{self.folder}:{os.environ['PATH']}"},
             input="",
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
+THIS_CLONE = {"ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
 # Where NVIDIA's and Open MPI's own sites are sent, so that no test reaches for them. Nothing listens there.
 NOWHERE = "http://127.0.0.1:9"
 _NVIDIA = ("https://pypi.nvidia.com", "https://developer.download.nvidia.com", "https://developer.nvidia.com")
@@ -42,11 +43,10 @@ def start_playbook(
         command += ["-e", "gpu_verify_enabled=false"]
     if variables:
         command += ["-e", json.dumps(variables, default=str)]
-    settings = {"ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
     return subprocess.Popen(
         command,
         cwd=cwd,
-        env={**os.environ, **settings, "ANSIBLE_NOCOLOR": "1", **(env or {})},
+        env={**os.environ, **THIS_CLONE, "ANSIBLE_NOCOLOR": "1", **(env or {})},
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=subprocess.STDOUT,

@@ -3,7 +3,6 @@
 ansible-test needs real files in a folder named ansible_collections/gpufleet/cuda; behind links it finds none.
 """
 
-import ast
 import os
 import re
 import shutil
@@ -26,12 +25,11 @@ runpy.run_module("pip", run_name="__main__")
 
 def hand_on_pip_settings(home):
     """ansible-test drops PIP_CERT, PIP_INDEX_URL and the like, but its pip reads this file."""
-    listed = subprocess.check_output([sys.executable, "-m", "pip", "config", "list"], text=True)
-    settings = {
-        name: " ".join(ast.literal_eval(value).split())
-        for section in ("global", "install", ":env:")  # The later wins.
-        for name, value in re.findall(rf"^{section}\.([\w-]+)=(.*)", listed, re.MULTILINE)
-    }
+    sys.path.insert(0, str(ROOT / "collections"))
+    from ansible_collections.gpufleet.cuda.plugins.plugin_utils._sources.pip_config import ask_pip
+
+    for_asking = ("quiet", "verbose", "user", "global", "site")  # ask_pip sets these itself.
+    settings = {name: " ".join(value.split()) for name, value in ask_pip().items() if name not in for_asking}
     (home / ".pip").mkdir(mode=0o700, exist_ok=True)  # An index's address may hold a password.
     (home / ".pip/pip.conf").write_text("[global]\n" + "".join(f"{name} = {settings[name]}\n" for name in settings))
 
