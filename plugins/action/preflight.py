@@ -13,7 +13,7 @@ from ..module_utils._registry.components import spec_of
 from ..module_utils._selftest.results import CLUSTER, FAILED, INTERRUPTED
 from ..plugin_utils._operations.action import NO_PLAN, Action
 from ..plugin_utils._operations.host_request import verification_options
-from ..plugin_utils._operations.verify.pending import pending_verification
+from ..plugin_utils._operations.verify.pending import pending_verifications
 from ..plugin_utils._planning.checked_plan import CheckedPlan, Verification
 from ..plugin_utils._planning.deliveries import with_deliveries
 from ..plugin_utils._runtime.holder import has_ended
@@ -36,10 +36,10 @@ class ActionModule(Action):
             found = replace(found, pending={STORE_MAINTENANCE: ("take over from a run that did not end",)})
         found = replace(found, announcement=with_deliveries(found, self.fetcher))
         verification = self._verification(plan, found)
-        kept = CheckedPlan(plan, replace(found, diff=(), last_verification=None), verification)
+        kept = CheckedPlan(plan, replace(found, diff=(), last_verification=None, stack_verifications={}), verification)
         self.state.put("plan", self.host, encode(kept))
         self.state.put("doubt", self.host, verification.doubt)
-        changing = [plan.by_name[name] for name in found.pending if name in plan.by_name]
+        changing = [each for name, each in plan.all_components.items() if name in found.pending]
         if self._task.check_mode:  # Nothing is applied, so this task speaks for the roles.
             changed = bool(found.pending or verification.failing)
             outcome = {"changed": changed, "diff": found.diff, "apply": [], "verify": False}
@@ -67,17 +67,17 @@ class ActionModule(Action):
         return decode(PreflightResult, result["found"])
 
     def _verification(self, plan: HostPlan, found: PreflightResult) -> Verification:
-        skipped, record = self.task_vars["ansible_skip_tags"], found.last_verification
-        is_failing = record is not None and record["status"] in (FAILED, INTERRUPTED)
+        skipped = self.task_vars["ansible_skip_tags"]
+        records = filter(None, (found.last_verification, *found.stack_verifications.values()))
+        is_failing = any(each["status"] in (FAILED, INTERRUPTED) for each in records)
         if plan.alone and not any(map(_is_checked_alone, plan.by_name)) and not is_failing:
             return Verification()  # Nothing to check again, so the variables of verification are not read.
         options = verification_options(self, plan.by_name)
         wanted = [name for name in options["checks"] if name != CLUSTER or options["launcher"] != "none"]
         in_play = [str(name).removeprefix("gpufleet.cuda.") for name in self.task_vars["ansible_play_role_names"]]
-        return pending_verification(
+        return pending_verifications(
             plan,
-            found.pending,
-            record,
+            found,
             wanted=wanted if options["enabled"] and "gpu_verify" not in skipped else [],
             left_to=[*skipped, *(in_play if plan.alone else ())],
         )

@@ -35,7 +35,10 @@ class ActionModule(Action):
             result = self.call("report_host", arguments, "looking at what is there")
             if "survey" not in result:
                 raise ModuleFailed(result)
-            answer.update(gpu_stack=result["survey"]["gpu_stack"], verification=result["verification"])
+            answer.update(
+                gpu_stack=result["survey"]["gpu_stack"], verification=result["verification"], stacks=result["stacks"]
+            )
+            answer["current"] = result["survey"]["current"]
             if request:
                 self._compare(request, decode(HostSurvey, result["survey"]), answer, result["refusal"])
         except (AnsibleError, ModuleFailed) as error:
@@ -64,7 +67,8 @@ class ActionModule(Action):
         except GpufleetError as error:
             answer["problem"] = f"It cannot be compared with the lock. {error}"
             return
-        if not any(key == answer["request"] for key, _role, _slot in lock):
+        keys = {answer["request"], *(request_key(stack.wants, name) for name, stack in request.stacks.items())}
+        if not any(key in keys for key, _role, _slot in lock):
             return
 
         def preflight(plan: HostPlan) -> Pending:

@@ -108,7 +108,7 @@ class ActionModule(Action):
             for name, plan in fleet.plans.items():
                 self.state.put("resolved", name, {"plan": encode(plan)})
                 if self.is_exporting:
-                    places = fleet.resolution.places.get(name, ())
+                    places = fleet.resolution.all_places(name)
                     releases = {place: fleet.resolution.releases[place] for place in places}
                     self.state.put("offers", name, offers(releases, plan.platform))
             for name in (*fleet.plans, *fleet.refusals):

@@ -15,7 +15,13 @@ from ..plugin_utils._model.catalog import load_catalog
 from ..plugin_utils._model.lock import Lock, read_lock
 from ..plugin_utils._model.release import ROLES
 from ..plugin_utils._operations.action import Action, ModuleFailed
-from ..plugin_utils._operations.host_request import host_input, survey_arguments, verification_options, worth_finding
+from ..plugin_utils._operations.host_request import (
+    given_files,
+    host_input,
+    survey_arguments,
+    verification_options,
+    worth_finding,
+)
 from ..plugin_utils._planning.fleet import HostInput, surveyed_host
 from ..plugin_utils._planning.prefetch import prefetch_indexes
 from ..plugin_utils._planning.request import read_request
@@ -33,6 +39,8 @@ class ActionModule(Action):
             if not alone:  # Refused now, and not after the host has changed.
                 verification_options(self, [role for role in request.options if role in selected])
             self.fetcher.check_bundle()
+            for files in given_files(self, request):
+                self.fetcher.note_given_files(files)
             tables, path = self.settings.compatibility(), self.settings.lock
             arguments = survey_arguments(self, request, selected)
             arguments["components"] = worth_finding(given.variables, request, tables)
@@ -42,7 +50,6 @@ class ActionModule(Action):
             return {"changed": False}
         survey = decode(HostSurvey, self.call("survey", arguments, "looking at what is there")["survey"])
         given = replace(given, suspects=doubtful, survey=replace(survey, became=self._connection.become is not None))
-        self.fetcher.note_given_files()
         host, _request = surveyed_host(self.host, given, lambda: _lock_or_nothing(path), tables)
         with self.progress.waiting("reading the sources' indexes"):
             prefetch_indexes(host, survey.files, self.settings, self.state, self.fetcher.indexes, self._read_on_host)

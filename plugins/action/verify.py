@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._base.mappings import Options, TaskResult
+from ..module_utils._model.plan import qualified
 from ..module_utils._selftest.results import NO_PEERS, SKIPPED, CheckRecord
 from ..plugin_utils._operations.action import Action
 from ..plugin_utils._operations.host_request import verification_options
 from ..plugin_utils._operations.verify import rings
-from ..plugin_utils._operations.verify.options import address_of, check_programs, within_plan
-from ..plugin_utils._operations.verify.pending import doubt_after
+from ..plugin_utils._operations.verify.options import address_of, check_programs, for_stack, within_plan
+from ..plugin_utils._operations.verify.pending import doubt_after, role_of_check
 from ..plugin_utils._operations.verify.summary import failure_message, format_verification
+from ..plugin_utils._planning.checked_plan import CheckedPlan, Verification
+from ..plugin_utils._planning.stacks import stack_variables
 
 
 class ActionModule(Action):
@@ -44,7 +48,8 @@ class ActionModule(Action):
         lone_ring = not together and plan is not None and "cluster" in plan.verification.failing
         if not together or self._scope == "host" or request["launcher"] == "none":
             request["checks"] = [check for check in request["checks"] if check != "cluster"]
-        if not request["checks"] and not lone_ring:
+        owed = {name: own.checks for name, own in plan.verification.stacks.items()} if plan else {}
+        if not request["checks"] and not lone_ring and not any(owed.values()):
             return dict.fromkeys(("trust", "ring", "record", "publish"), False)
         request["token"] = hashlib.sha256(bytes(self.state.folder)).hexdigest()[:12]
         sources = check_programs()
@@ -63,9 +68,26 @@ class ActionModule(Action):
                 node["keys"] = keys["keys"]
             self.state.put("verify node", self.host, node)
         of = plan.verification.of if plan else {}
-        self.state.put("verify", self.host, {"request": request, "checks": found["checks"], "of": of})
+        stacks = self._check_stacks(request, plan, found["stacks"], sources)
+        self.state.put("verify", self.host, {"request": request, "checks": found["checks"], "of": of, "stacks": stacks})
         stages = {"trust": bool(keys), "ring": bool(node), "record": True, "publish": bool(request["publish"])}
         return {**stages, "is_root": found["is_root"], **_change(keys)}
+
+    def _check_stacks(
+        self, request: Options, plan: CheckedPlan | None, there: Mapping[str, list[str]], sources: Mapping[str, str]
+    ) -> dict[str, Options]:
+        """Run the checks of each named stack. `there` has the components of those that the host has."""
+        variables, results = stack_variables(self.values_of(["gpufleet_stacks"])) if there else {}, dict[str, Options]()
+        for name, components in there.items():
+            owed = (
+                plan.verification.stacks.get(name, Verification()) if plan else Verification(tuple(request["checks"]))
+            )
+            checks = [check for check in owed.checks if role_of_check(check) in components]
+            own = for_stack({**request, "checks": owed.checks}, name, checks, variables.get(name, {}))
+            if own["checks"]:
+                found = self._on_host("check", own, f"running the checks of the stack {name}", sources=sources)
+                results[name] = {"request": own, "checks": found["checks"], "of": owed.of}
+        return results
 
     def _trust(self) -> TaskResult:
         peers = {node["address"]: node["keys"] for node in self._nodes().values() if "keys" in node}
@@ -95,26 +117,30 @@ class ActionModule(Action):
             mine["checks"].append({"name": "cluster", "status": status, "reason": reason, **lacked})
             self.state.drop("verify node", self.host)
             self.state.drop("verify ring", self.host)
-        for check in (check for check in mine["checks"] if check["name"] in mine["of"]):
-            check["of"] = mine["of"][check["name"]]
-        kept = self._on_host("record", mine["request"], "keeping the result", checks=mine["checks"])
-        checks = [
-            CheckRecord(name=each["name"], status=each["status"], reason=each["reason"]) for each in kept["checks"]
-        ]
-        self.state.put(
-            "verify", self.host, {**mine, "checks": checks, "record": kept["text"], "link_dir": kept["link_dir"]}
-        )
+        checks, records = list[CheckRecord](), {}
+        for name, own in {"": mine, **mine["stacks"]}.items():
+            for check in (check for check in own["checks"] if check["name"] in own["of"]):
+                check["of"] = own["of"][check["name"]]
+            kept = self._on_host("record", own["request"], "keeping the result", checks=own["checks"])
+            records[kept["link_dir"]] = kept["text"]
+            checks += [
+                CheckRecord(name=qualified(name, each["name"]), status=each["status"], reason=each["reason"])
+                for each in kept["checks"]
+                if not (name and each["name"] == "driver" and each["status"] == checks[0]["status"])
+            ]
+        self.state.put("verify", self.host, {**mine, "checks": checks, "records": records})
         self.state.put("doubt", self.host, doubt_after(checks))
         return {"checks": checks, "failures": failure_message(checks)}
 
     def _publish(self) -> TaskResult:
-        self._on_host("publish", {}, "keeping the result", text=self._mine["record"], link_dir=self._mine["link_dir"])
+        for link_dir, text in self._mine["records"].items():
+            self._on_host("publish", {}, "keeping the result", text=text, link_dir=link_dir)
         return {}
 
     def _show(self) -> TaskResult:
         results, tables = {}, []
         for host in self._batch:
-            if "record" in (found := self.state.get("verify", host) or {}):
+            if "records" in (found := self.state.get("verify", host) or {}):
                 results[host] = found["checks"]
                 tables.append(self.state.get("verify table", host))
                 self.state.drop("verify", host)

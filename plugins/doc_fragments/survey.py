@@ -27,4 +27,7 @@ options:
   component_options:
     description: The options of each component that may look at the host for itself.
     type: dict
+  stacks:
+    description: The public paths and the components' options of each named stack.
+    type: dict
 """

@@ -22,6 +22,11 @@ options:
     type: list
     elements: str
     default: []
+  stacks:
+    description: The named stacks to purge, and nothing else.
+    type: list
+    elements: str
+    default: []
   confirm:
     description: Whether to remove, and not only to list.
     type: bool
@@ -118,6 +123,7 @@ from ..module_utils._operations.purge.entry import run_purge
 OPTIONS = {
     "components": {"type": "list", "elements": "str", "required": True},
     "keep": {"type": "list", "elements": "str", "default": []},
+    "stacks": {"type": "list", "elements": "str", "default": []},
     "confirm": {"type": "bool", "default": False},
     "prefix": {"type": "path", "required": True},
     "link_dir": {"type": "path", "required": True},

@@ -30,7 +30,9 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._base.errors import GpufleetError
 from ..module_utils._base.steps import reporting_errors
+from ..module_utils._install.environment.stack import stack_folders
 from ..module_utils._model.codec import encode
+from ..module_utils._operations.current import current_releases
 from ..module_utils._operations.diagnostics import CHECKS
 from ..module_utils._operations.survey import SURVEY_OPTIONS, survey
 from ..module_utils._operations.verify.record import last_verification
@@ -43,9 +45,20 @@ def main() -> None:
         try:
             found, refusal = survey(**params, checks=CHECKS), ""
         except GpufleetError as error:  # A role cannot be used here. The report still shows the host.
-            found, refusal = survey(**{**params, "component_options": {}}, checks=CHECKS), str(error)
+            found, refusal = survey(**{**params, "component_options": {}, "stacks": {}}, checks=CHECKS), str(error)
+        stacks = {
+            folder.name: {
+                "components": current_releases(str(folder), ()),
+                "verification": last_verification(str(folder)),
+            }
+            for folder in stack_folders(params["link_dir"])
+        }
         module.exit_json(
-            changed=False, survey=encode(found), refusal=refusal, verification=last_verification(params["link_dir"])
+            changed=False,
+            survey=encode(found),
+            refusal=refusal,
+            verification=last_verification(params["link_dir"]),
+            stacks=stacks,
         )
 
 

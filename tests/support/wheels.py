@@ -20,6 +20,7 @@ REAL = [
     "cuda-toolkit[cudart,crt,cccl]==13.1.1",
     "cuda-toolkit==12.9.1",
     "tensorrt-lean-cu13-libs==11.4.0.106",
+    "tensorrt-lean-cu13-bindings==11.4.0.106",
 ]
 PRINT_CUDNN = """
 printf '#include <cudnn.h>\\n#include <stdio.h>\\nint main(void) { printf("%%zu", cudnnGetVersion()); }' > cudnn.c

@@ -18,6 +18,10 @@ def survey_of(component: str) -> Callable[[Options, GpuStack], object] | None:
         from .._components.nvidia_driver.survey import survey as nvidia_driver
 
         return nvidia_driver
+    if component == "cuda_toolkit":
+        from .._components.cuda_toolkit.survey import survey as cuda_toolkit
+
+        return cuda_toolkit
     if component == "gpu_frameworks":
         from .._components.gpu_frameworks.survey import survey as gpu_frameworks
 

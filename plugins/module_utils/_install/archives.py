@@ -49,11 +49,18 @@ class Unpacked:
 
         archives = [Archive(Path(file.path), file.name, file.sha256 or "") for file in self.plan.files]
         is_conda = any(file.kind == CONDA for file in self.plan.files)
-        assemble(folder, spec=self.spec, version=self.plan.version, archives=archives, is_conda=is_conda)
+        assemble(
+            folder,
+            spec=self.spec,
+            version=self.plan.version,
+            archives=archives,
+            is_conda=is_conda,
+            compilers=self.plan.own_compilers,
+        )
 
     def switch_steps(self, *, adopt: bool) -> list[Step]:
         """What lies in a closed install is left to the real run, which opens it first."""
-        has_compiler = self.spec.name == TOOLKIT and not is_unreadable(self.path)
+        has_compiler = self.spec.name == TOOLKIT and not self.plan.own_compilers and not is_unreadable(self.path)
         return (compiler_steps(self.path, self.plan.gcc) if has_compiler else []) + link_steps(self.links, adopt=adopt)
 
 

@@ -47,7 +47,7 @@ class InstallContext:
 
     plan: HostPlan
     route: NetworkSettings = field(default_factory=NetworkSettings)
-    earlier: Mapping[str, Changes] = field(default_factory=dict)  # In preflight, those of the components before.
+    earlier: Mapping[str, Changes] = field(default_factory=dict)  # In preflight, those before, by qualified name.
     warn: Callable[[str], None] = lambda text: None
     builds: Mapping[str, SentBuild] = field(default_factory=dict)  # By key.
     index: str = ""  # For pip. Empty if the host's own settings count.

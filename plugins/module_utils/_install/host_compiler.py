@@ -1,6 +1,6 @@
 # Copyright: the gpufleet.cuda contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Give one toolkit's nvcc an older gcc, and leave the system's default alone.
+"""Give one toolkit's nvcc another gcc, and leave the system's default alone.
 
 nvcc puts the toolkit's nvvm/bin first on the PATH on which it looks for gcc. Nothing else has that folder on its PATH.
 """
@@ -11,6 +11,7 @@ import functools
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from .._base.process import SYSTEM_PATH
@@ -46,6 +47,12 @@ def compiler_steps(toolkit: Path, gcc: str | None) -> list[Step]:
             make = functools.partial(_link, link, target)
             steps.append(Step(f"link {link} to {target}", make, kind="link", paths=(link,)))
     return steps
+
+
+def link_compilers(toolkit: Path, compilers: Sequence[str]) -> None:
+    """Make the user's gcc and g++ a part of a toolkit that is being unpacked."""
+    for name, target in zip(_COMPILERS, compilers):
+        _link(toolkit / "nvvm/bin" / name, target)
 
 
 def _link(link: Path, target: str) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from .._base.archive import Archive, extract
 from .._base.errors import GpufleetError
 from .._model.spec import TOOLKIT, ComponentSpec
+from .bindings_layout import unpack_bindings
 from .conda_layout import unpack_conda
 from .toolkit_layout import finish_toolkit
 
@@ -19,20 +20,29 @@ _VERSIONED_LIBRARY = re.compile(r"(lib.+\.so)(\.\d+)+")
 
 
 def assemble(
-    folder: Path, *, spec: ComponentSpec, version: str, archives: Sequence[Archive], is_conda: bool = False
+    folder: Path,
+    *,
+    spec: ComponentSpec,
+    version: str,
+    archives: Sequence[Archive],
+    is_conda: bool = False,
+    compilers: Sequence[str] = (),
 ) -> None:
     """Fill the empty `folder` with one component."""
     if is_conda:
         unpack_conda(archives, folder)
     else:
         for archive in archives:
-            extract(archive, folder, _place_wheel_member if archive.name.endswith(".whl") else _place_tar_member)
+            if "_bindings-" in archive.name and archive.name.endswith(".whl"):
+                unpack_bindings(archive, folder / "python")
+            else:
+                extract(archive, folder, _place_wheel_member if archive.name.endswith(".whl") else _place_tar_member)
     (folder / "lib").mkdir(exist_ok=True)
     if not os.path.lexists(folder / "lib64"):
         (folder / "lib64").symlink_to("lib")
     _link_libraries(folder / "lib")
     if spec.name == TOOLKIT:
-        finish_toolkit(folder, version)
+        finish_toolkit(folder, version, compilers)
     elif spec.library and not any((folder / f"lib/{stem}.so").exists() for stem in spec.library.stems):
         names, name = ", ".join(archive.name for archive in archives), spec.name
         raise GpufleetError(

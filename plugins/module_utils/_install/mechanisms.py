@@ -9,12 +9,13 @@ from pathlib import Path
 
 from .._base.errors import GpufleetError
 from .._base.records import MARK
-from .._model.plan import ComponentPlan, HostPlan
+from .._model.plan import ComponentPlan
+from .._registry.components import spec_of
 from .._store.installs import lock_path
 from .archives import Unpacked, unpacked_installs
 from .changes import Changes, InstallContext
 from .environment.files import generated_file_steps
-from .environment.stack import PublicInstall
+from .environment.stack import PACKAGED, PublicInstall
 from .package_paths import DEFAULT_TOOLKIT, superseded_links
 from .packages import Packaged
 from .repositories import repository_steps, repository_warnings
@@ -34,8 +35,10 @@ def standard_changes(component: ComponentPlan, context: InstallContext) -> Chang
         packaged = Packaged(component.packages, context.manager, context.route)
         changes.steps += packaged.steps(link_dir=plan.link_dir, adopt=plan.adopt, warn=context.warn)
         _note_packages(changes, packaged)
+        if (spec := spec_of(component.name)).library and spec.store_name:
+            changes.public.append(PublicInstall(spec.store_name, component.packages.releases[0].version, PACKAGED))
     if component.archives:
-        _add_archives(changes, unpacked_installs(component, plan), plan)
+        _add_archives(changes, unpacked_installs(component, plan), context)
     for path, text in component.settings.items():
         changes.steps += generated_file_steps(Path(path), f"{MARK}\n{text}", plan.adopt)
     return changes
@@ -55,14 +58,18 @@ def _note_packages(changes: Changes, packaged: Packaged) -> None:
     changes.public += [PublicInstall("cuda", each.version, DEFAULT_TOOLKIT) for each in toolkits[:1]]
 
 
-def _add_archives(changes: Changes, installs: Sequence[Unpacked], plan: HostPlan) -> None:
+def _add_archives(changes: Changes, installs: Sequence[Unpacked], context: InstallContext) -> None:
     """No link moves until every install is whole."""
+    plan = context.plan
     changes.lock = lock_path(plan.prefix)
+    of_other_stacks = {public.install for earlier in context.earlier.values() for public in earlier.public}
     for install in installs:
-        if content := install.content_steps():
+        if install.path not in of_other_stacks and (content := install.content_steps()):
             changes.steps += content
             changes.files += install.plan.files
             changes.space[install.path] += UNPACKED_PER_BYTE * sum(file.size or 0 for file in install.plan.files)
     for install in installs:
         changes.steps += install.switch_steps(adopt=plan.adopt)
-        changes.public += [PublicInstall(install.spec.store_name, install.plan.version, link) for link in install.links]
+        changes.public += [
+            PublicInstall(install.spec.store_name, install.plan.version, link, install.path) for link in install.links
+        ]

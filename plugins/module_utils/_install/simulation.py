@@ -40,7 +40,8 @@ def simulation(
     plan, bundled = context.plan, "bundle" in context.route.options
     components = {role: own.packaged for role, own in all_changes.items() if own.packaged}
     # A role keeps its packages back if a step of its own has first to add their repository, such as EPEL.
-    later = [role for role in all_changes if plan.by_name[role].packages and role not in components and pending[role]]
+    packaged = [each.name for each in plan.components if each.packages and each.name in all_changes]
+    later = [role for role in packaged if role not in components and pending[role]]
     others = [name for role, steps in pending.items() if role not in later for step in steps for name in step.packages]
     warnings = [f"The packages of {role} cannot be listed until the run has added their repository." for role in later]
     changing = [role for role, component in components.items() if component.changes]

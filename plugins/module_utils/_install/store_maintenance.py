@@ -22,7 +22,8 @@ from .._registry.index import BY_STORE_NAME
 from .._store.gc_roots import GC_ROOTS, gc_root_path, gc_root_steps, link_sharers, links_to_installs, other_gc_roots
 from .._store.installs import BUILDING, STAGING, STORE, real_store, recorded_paths
 from .._store.pruning import prune_steps
-from .environment.files import ENV_SCRIPT, FISH_SCRIPT
+from .environment.modulefiles import STACK_MODULES, leading_to, modules_folder, removal_step
+from .environment.stack import ENV_SCRIPT, FISH_SCRIPT, stack_folders
 
 LOCAL_LINKS = "Set gpufleet_link_dir to a folder on each host's own disk, such as /usr/local."
 
@@ -87,8 +88,11 @@ class StoreMaintenance:
         modules = real_store(self.link_dir) / "modulefiles"
         yield from dict.fromkeys((real_store(self.prefix), modules.parent, modules))
         yield from (self.store / "logs", self.store / GC_ROOTS, gc_root_path(self.prefix, self.link_dir))
-        yield from filter(_is_generated, (Path(self.link_dir, name) for name in (ENV_SCRIPT, FISH_SCRIPT)))
-        for folder in (self.store / "etc", *(modules / name for name in BY_STORE_NAME)):
+        stacks = stack_folders(self.link_dir)
+        yield from (*{folder.parent for folder in stacks}, *stacks)
+        for folder in (Path(self.link_dir), *stacks):
+            yield from filter(_is_generated, (folder / ENV_SCRIPT, folder / FISH_SCRIPT))
+        for folder in (self.store / "etc", *(modules / name for name in (*BY_STORE_NAME, STACK_MODULES))):
             yield folder
             yield from filter(_is_generated, () if is_unreadable(folder) else sorted(folder.glob("*")))
         for install in sorted({*self.linked(), *map(Path, self.planned)}):
@@ -115,7 +119,9 @@ class StoreMaintenance:
         """Links that people have made beside ours count as well."""
         links = {*Path(self.prefix).glob("*"), *Path(self.link_dir).glob("*")}
         others = {Path(os.path.realpath(link)) for link in links if link.is_symlink()} - set(leaving)
-        return prune_steps(self.prefix, self.link_dir, keep=keep, linked={*linked, *others}, leaving=leaving)
+        steps = prune_steps(self.prefix, self.link_dir, keep=keep, linked={*linked, *others}, leaving=leaving)
+        modules = leading_to([step.paths[0] for step in steps], modules_folder(self.link_dir))
+        return [*map(removal_step, modules), *steps]
 
 
 def _is_generated(path: Path) -> bool:

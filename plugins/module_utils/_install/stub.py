@@ -32,10 +32,10 @@ def write_stub(header: Path, folder: Path, env: Mapping[str, str] = PLAIN_ENVIRO
     _compile(folder / "libcuda.so", driver_functions(header.read_text(errors="replace")), _CUDA_ERROR_STUB_LIBRARY, env)
 
 
-def write_nvml_stub(header: Path, folder: Path) -> None:
+def write_nvml_stub(header: Path, folder: Path, env: Mapping[str, str] = PLAIN_ENVIRONMENT) -> None:
     """Compile `folder/libnvidia-ml.so` from nvml.h."""
     names = sorted(set(_NVML_FUNCTION.findall(header.read_text(errors="replace"))))
-    _compile(folder / "libnvidia-ml.so", names, _NVML_ERROR_DRIVER_NOT_LOADED, PLAIN_ENVIRONMENT)
+    _compile(folder / "libnvidia-ml.so", names, _NVML_ERROR_DRIVER_NOT_LOADED, env)
 
 
 def _compile(library: Path, names: Iterable[str], error: int, env: Mapping[str, str]) -> None:

@@ -7,9 +7,11 @@ from __future__ import annotations
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from .._base.process import SYSTEM_PATH
+from .._base.process import PLAIN_ENVIRONMENT, SYSTEM_PATH
+from .host_compiler import link_compilers
 from .stub import write_nvml_stub, write_stub
 
 _PKG_CONFIG = """\
@@ -25,14 +27,17 @@ Cflags: -I${{includedir}}
 """
 
 
-def finish_toolkit(folder: Path, version: str) -> None:
+def finish_toolkit(folder: Path, version: str, compilers: Sequence[str] = ()) -> None:
+    """`compilers` are the user's own gcc and g++, if nvcc is to use those."""
+    link_compilers(folder, compilers)
+    env = {**PLAIN_ENVIRONMENT, "PATH": f"{SYSTEM_PATH}:{folder}/nvvm/bin"}
     about = {"cuda": {"name": "CUDA SDK", "version": version}}
     (folder / "version.json").write_text(json.dumps(about, indent=3) + "\n")
     stubs = folder / "lib/stubs"
     for header, stub, write in (("cuda.h", "libcuda.so", write_stub), ("nvml.h", "libnvidia-ml.so", write_nvml_stub)):
         is_lacking = (folder / "include" / header).exists() and not (stubs / stub).exists()
-        if is_lacking and shutil.which("gcc", path=SYSTEM_PATH):
-            write(folder / "include" / header, stubs)
+        if is_lacking and shutil.which("gcc", path=env["PATH"]):
+            write(folder / "include" / header, stubs, env)
     _link_nvvm(folder)
     _write_pkg_config(folder / "lib", ".".join(version.split(".")[:2]))
 

@@ -7,7 +7,11 @@ from __future__ import annotations
 from typing import TypedDict
 
 
-class AnnouncedStep(TypedDict):
+class _OfStack(TypedDict, total=False):
+    stack: str  # Only the steps of a named stack have it.
+
+
+class AnnouncedStep(_OfStack):
     role: str
     kind: str
     description: str

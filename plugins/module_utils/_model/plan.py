@@ -106,7 +106,8 @@ class ArchiveInstall:
     version: str
     key: str
     files: tuple[File, ...]
-    gcc: str = ""  # For a toolkit, the older gcc that its nvcc needs.
+    gcc: str = ""  # For a toolkit, the older gcc that its nvcc needs,
+    own_compilers: tuple[str, ...] = ()  # or the paths of the user's gcc and g++.
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ class Policy:
 
 @dataclass(frozen=True)
 class HostPlan:
-    """One stack on one host. Stacks may share a `prefix`, and each has a `link_dir` of its own."""
+    """A host's default stack, or one of its named `stacks`. Those share its `prefix`, each with its own `link_dir`."""
 
     platform: str
     prefix: str
@@ -185,11 +186,38 @@ class HostPlan:
     requested: tuple[str, ...] = ()  # Also the components that take no part in this run.
     alone: bool = False  # Whether a role is used by itself.
     policy: Policy = Policy()
+    only_modules: bool = False  # Whether `system_wide` offers everyone nothing but the modulefiles.
+    name: str = ""  # That of a named stack.
+    stacks: tuple[HostPlan, ...] = ()
 
     @property
     def by_name(self) -> dict[str, ComponentPlan]:
         return {component.name: component for component in self.components}
 
+    @property
+    def all_components(self) -> dict[str, ComponentPlan]:
+        """Those of the named stacks too, each by its qualified name."""
+        return {qualified(stack.name, each.name): each for stack in (self, *self.stacks) for each in stack.components}
+
+    def stack_of(self, name: str) -> HostPlan:
+        """Return the stack that a qualified name belongs to."""
+        return next((stack for stack in self.stacks if stack.name == unqualified(name)[0]), self)
+
+    def with_paths(self, paths: Mapping[Optional[str], str]) -> HostPlan:
+        components = tuple(each.with_paths(paths) for each in self.components)
+        return replace(self, components=components, stacks=tuple(each.with_paths(paths) for each in self.stacks))
+
     def becomes(self, account: Account) -> bool:
         """Whether a task needs become to act as this account."""
         return {"root": self.become_for_packages, "prefix owner": self.become, "login user": self.became}[account]
+
+
+def qualified(stack: str, name: str) -> str:
+    """Return how a run names a component or a check of a stack: legacy/cudnn, or plain cudnn for the default stack."""
+    return f"{stack}/{name}" if stack else name
+
+
+def unqualified(name: str) -> tuple[str, str]:
+    """Return the stack and the plain name."""
+    stack, _slash, plain = name.rpartition("/")
+    return stack, plain

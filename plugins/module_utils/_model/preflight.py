@@ -39,7 +39,7 @@ class SentBuild:
 class Job:
     """One thing for the module apply to do."""
 
-    component: str
+    component: str  # Its qualified name.
     action: Literal["tools", "install", "environment", "remove system files"]
 
 
@@ -93,6 +93,7 @@ class PreflightResult:
     package_work: bool = False  # Whether a component has steps for root.
     removes_system_files: bool = False
     last_verification: Optional[JsonObject] = None
+    stack_verifications: Mapping[str, Optional[JsonObject]] = field(default_factory=dict)  # Of each named stack.
     transfer_dir: Optional[str] = None
     env_script: str = ""  # The one that the login shell can source.
     rescue_shell: str = ""

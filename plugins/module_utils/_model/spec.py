@@ -73,6 +73,8 @@ class SearchPaths(NamedTuple):
     programs: bool = False  # Whether its bin goes on PATH.
     headers: bool = True  # Whether compilers are to find its headers and libraries.
     library_dir: str = "lib64"
+    further: Mapping[str, str] = {}  # A folder of it for each further search path. Logins do not get those.
+    relocation: tuple[str, ...] = ()  # For a build, the variables that let it run from outside its public path.
 
 
 class Check(NamedTuple):
@@ -118,6 +120,7 @@ class ComponentSpec(NamedTuple):
     archives: Archives = Archives()
     conda: CondaPackages = CondaPackages()
     wheels: Mapping[str, str] = {}  # Its project on pip's index, with {cuda}, by edition.
+    bindings: Mapping[str, str] = {}  # Likewise, the project of its Python bindings, which are unpacked with it.
     wheel_index: str = ""  # Where its wheels are if pip's index has only placeholders.
 
     # On a host.

@@ -32,3 +32,4 @@ class HostSurvey:
     debian_mirrors: tuple[str, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict)  # The paths of the user's files there, by variable.
     wsl_distribution: Optional[str] = None
+    stacks: Mapping[str, HostSurvey] = field(default_factory=dict)  # Each named stack's places, with no `gpu_stack`.

@@ -13,6 +13,7 @@ from .._base.steps import Step
 from .._install.changes import Changes
 from .._install.simulation import Simulation
 from .._model.announcement import AnnouncedStep, Announcement
+from .._model.plan import unqualified
 from .._packages.transaction import Change
 
 FORMAT = 1
@@ -42,11 +43,13 @@ def announcement(
     }
 
 
-def _announced(role: str, step: Step) -> AnnouncedStep:
+def _announced(name: str, step: Step) -> AnnouncedStep:
+    stack, role = unqualified(name)
     paths, maybe = list(map(str, step.paths)), list(map(str, step.maybe))
-    return AnnouncedStep(
+    announced = AnnouncedStep(
         role=role, kind=step.kind, description=step.description, version=step.version, paths=paths, maybe=maybe
     )
+    return {**announced, "stack": stack} if stack else announced
 
 
 def _by_file_system(needs: Mapping[Path, int]) -> dict[str, int]:

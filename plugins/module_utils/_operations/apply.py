@@ -58,15 +58,16 @@ class Applier:
         }
 
     def _do(self, job: Job) -> None:
-        component = self.context.plan.by_name[job.component] if job.action == "install" else None
+        component = self.context.plan.all_components[job.component] if job.action == "install" else None
+        plan = self.context.plan.stack_of(job.component)
         function = _function(job, self.context.plan)
         with acting_for(component) if component else contextlib.nullcontext():
-            changes = function(replace(self.context))  # A new context has read nothing of the host yet.
+            changes = function(replace(self.context, plan=plan))  # A new context has read nothing of the host yet.
             steps = self._ready(changes)
             if steps and not self.check_mode:
                 with changing(changes.lock):
                     if changes.lock:  # Another host on the same prefix may have taken them meanwhile.
-                        changes = function(replace(self.context))
+                        changes = function(replace(self.context, plan=plan))
                         steps = self._ready(changes)
                     take(steps)
             self.taken += steps
@@ -93,7 +94,7 @@ def _function(job: Job, plan: HostPlan) -> Callable[[InstallContext], Changes]:
         return environment_changes
     if job.action == "remove system files":  # Without the lock: root has no business in a user's prefix.
         return lambda context: Changes(system_removal_steps(Path(plan.link_dir)))
-    component = plan.by_name[job.component]
+    component = plan.all_components[job.component]
     return functools.partial(_tools if job.action == "tools" else changes_function(component), component)
 
 

@@ -32,8 +32,8 @@ from .._packages.transaction import Change, NotOfferedError, Wanted, listing
 
 
 def builds_of(plan: HostPlan) -> dict[str, list[str]]:
-    """Return, by component, the keys of the builds that would suit this host."""
-    return {each.name: keys(each) for each in plan.components if (keys := build_keys_of(each.name))}
+    """Return, by qualified name, the keys of the builds that would suit this host."""
+    return {name: keys(each) for name, each in plan.all_components.items() if (keys := build_keys_of(each.name))}
 
 
 @dataclasses.dataclass
@@ -64,7 +64,7 @@ class Export:
         }
 
     def _repositories(self, manager: Manager, further: Sequence[str]) -> dict[str, Any]:
-        planned, route = self.context.plan.components, self.context.route
+        planned, route = self.context.plan.all_components.values(), self.context.route
         components = [
             DriverPackages.of(each, self.context) if each.name == DRIVER else Packaged(each.packages, manager, route)
             for each in planned

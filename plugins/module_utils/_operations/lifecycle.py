@@ -39,9 +39,10 @@ class Review:
 def review(plan: HostPlan, all_changes: Mapping[str, Changes], pending: Collection[str]) -> Review:
     """`pending` names the components that have steps."""
     policy, links = plan.policy, _Links.of(plan, all_changes.values())
-    planned, builds = sorted(map(str, links.planned)), any(each.builds for each in plan.components)
+    components = plan.all_components
+    planned, builds = sorted(map(str, links.planned)), any(each.builds for each in components.values())
     maintenance = StoreMaintenance(plan.prefix, plan.link_dir, platform_name(host_platform()), planned, builds)
-    uses_store = bool(links.leaving) or builds or any(each.archives for each in plan.components)
+    uses_store = bool(links.leaving) or builds or any(each.archives for each in components.values())
     steps = []
     if uses_store and not maintenance.is_read_only:
         pruning = [] if policy.keep is None else maintenance.prune_steps(policy.keep, links.after, links.leaving)
@@ -58,7 +59,7 @@ def review(plan: HostPlan, all_changes: Mapping[str, Changes], pending: Collecti
             maintenance.check_platforms()
     except GpufleetError as error:
         problems.append(str(error))
-    accounts = {plan.by_name[name].runs_as if name in plan.by_name else "prefix owner" for name in pending}
+    accounts = {components[name].runs_as if name in components else "prefix owner" for name in pending}
     # What goes into the login user's own folder must not ask for root on our account.
     as_user = accounts == {"login user"} and not steps and plan.become and os.geteuid() != 0
     system, own, home = SYSTEM_FOLDER, Path(plan.link_dir, STORE), Path.home() / ".ansible" / STORE

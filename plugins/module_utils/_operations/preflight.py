@@ -19,7 +19,7 @@ from .._install.environment.changes import environment_changes, has_environment,
 from .._install.environment.files import rescue_shell, script_for, system_removal_steps
 from .._install.simulation import Simulation, simulation
 from .._model.announcement import AnnouncedPackage
-from .._model.plan import ENVIRONMENT, STORE_MAINTENANCE, ComponentPlan, File, HostPlan
+from .._model.plan import ENVIRONMENT, STORE_MAINTENANCE, File, HostPlan
 from .._model.preflight import PreflightResult
 from .._net.settings import NetworkSettings
 from .._packages.installer_file import InstallerContent
@@ -42,7 +42,7 @@ class Unread(Exception):
 
 @dataclass
 class _Comparison:
-    changes: dict[str, Changes] = field(default_factory=dict)  # By component, like the rest.
+    changes: dict[str, Changes] = field(default_factory=dict)  # By qualified name, like the rest.
     missing: dict[str, list[str]] = field(default_factory=dict)  # The packages of the tools that it lacks.
     pending: dict[str, list[Step]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -101,6 +101,7 @@ def preflight(
         package_work=any(changes[each.name].steps for each in plan.components if each.runs_as == "root"),
         removes_system_files=removes,
         last_verification=last_verification(plan.link_dir),
+        stack_verifications={stack.name: last_verification(stack.link_dir) for stack in plan.stacks},
         transfer_dir=transfer_dir,
         env_script=script_for(login_account()[2]),
         rescue_shell=rescue_shell(),
@@ -132,20 +133,22 @@ def _compare(context: InstallContext) -> _Comparison:
         found.warnings += changes.warnings
         return changes
 
-    for component in plan.components:
-        missing = found.missing[component.name] = missing_packages(component.tools)
-        if changes := attempt(functools.partial(_component, component)):
-            found.changes[component.name] = changes
-            found.pending[component.name] = package_steps(missing) + changes.steps
+    for name, component in plan.all_components.items():
+        missing = found.missing[name] = missing_packages(component.tools)
+        if changes := attempt(functools.partial(_component, name)):
+            found.changes[name] = changes
+            found.pending[name] = package_steps(missing) + changes.steps
     environment = attempt(_environment) if has_environment(plan) else None
-    found.pending[ENVIRONMENT] = environment.steps if environment else []
+    found.changes[ENVIRONMENT] = environment or Changes()
+    found.pending[ENVIRONMENT] = found.changes[ENVIRONMENT].steps
     return found
 
 
-def _component(component: ComponentPlan, context: InstallContext) -> Changes:
+def _component(name: str, context: InstallContext) -> Changes:
+    component = context.plan.all_components[name]
     function = changes_function(component)
     with acting_for(component):
-        changes = function(component, context)
+        changes = function(component, replace(context, plan=context.plan.stack_of(name)))
     for file in (file for file in changes.files if file.path):
         _check_given(file)
     return changes

@@ -24,12 +24,12 @@ def stages_of(
 def _jobs(
     plan: HostPlan, pending: Collection[str], lacking_tools: Collection[str], removes_system_files: bool
 ) -> Iterator[tuple[Job, Account, int]]:
-    for component in (each for each in plan.components if each.name in pending):
-        install = Job(component.name, "install"), component.runs_as, component.reboot_timeout
+    for name, component in (each for each in plan.all_components.items() if each[0] in pending):
+        install = Job(name, "install"), component.runs_as, component.reboot_timeout
         if component.packages:  # They may bring the tools.
             yield install
-        if component.name in lacking_tools:
-            yield Job(component.name, "tools"), "root", 0
+        if name in lacking_tools:
+            yield Job(name, "tools"), "root", 0
         if not component.packages:
             yield install
     if ENVIRONMENT in pending:

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from .._base.errors import GpufleetError
@@ -18,7 +19,7 @@ from .._install.host_compiler import compilers_there
 from .._model.codec import encode
 from .._model.survey import HostSurvey
 from .._net.debian_mirrors import debian_mirrors
-from .._store.installs import STORE
+from .._store.installs import STACKS, STORE
 from .current import current_releases
 from .facts import Checks, collect
 
@@ -29,6 +30,7 @@ SURVEY_OPTIONS: dict[str, Options] = {
     "files": {"type": "dict"},
     "components": {"type": "list", "elements": "str"},
     "component_options": {"type": "dict"},
+    "stacks": {"type": "dict"},
 }
 
 
@@ -40,38 +42,51 @@ def survey(
     files: Mapping[str, str] | None = None,
     components: Collection[str] | None = None,
     component_options: Mapping[str, Options] | None = None,
+    stacks: Mapping[str, Options] | None = None,
     checks: Checks = (),
 ) -> HostSurvey:
-    """`components` limits the facts to these. Each in `component_options` also looks at the host for itself."""
-    public = {name: os.path.expanduser(path) for name, path in (public_paths or {}).items()}
-    default_toolkit = Path(link_dir, "cuda")
-    folders = [Path(prefix), Path(link_dir), *(Path(path).parent for path in public.values())]
-    for folder in folders:
-        if not nearest_existing(folder).is_dir():
-            raise GpufleetError(f"{nearest_existing(folder)} is a file, not a folder. Choose another gpufleet_prefix.")
-    stack = collect(prefixes=[prefix, link_dir], checks=checks, components=components)
-    own = {
-        name: look(options, stack) for name, options in (component_options or {}).items() if (look := survey_of(name))
-    }
+    """`components` limits the facts to these. Each in `component_options` also looks at the host for itself.
+
+    `stacks` has the `public_paths` and the `component_options` of each named stack.
+    """
+    facts = collect(prefixes=[prefix, link_dir], checks=checks, components=components)
     default_gcc, other_gccs = compilers_there()
-    return HostSurvey(
-        gpu_stack=stack,
-        prefix=prefix,
-        link_dir=link_dir,
-        is_root=os.geteuid() == 0,
-        writable=all(is_writable(folder) for folder in [*folders, Path(prefix, STORE), Path(link_dir, STORE)]),
-        system_prefix=all(is_system_prefix(folder) for folder in folders),
-        public_paths=public,
-        components=encode(own),
-        current=current_releases(link_dir, public.values()),
-        default_toolkit=os.path.realpath(default_toolkit) if os.path.isdir(default_toolkit) else None,
-        default_gcc=default_gcc,
-        other_gccs=other_gccs,
+
+    def of_stack(links: str, paths: Mapping[str, str], options: Mapping[str, Options]) -> HostSurvey:
+        public = {name: os.path.expanduser(path) for name, path in paths.items()}
+        default_toolkit = Path(links, "cuda")
+        folders = [Path(prefix), Path(links), *(Path(path).parent for path in public.values())]
+        for folder in map(nearest_existing, folders):
+            if not folder.is_dir():
+                raise GpufleetError(f"{folder} is a file, not a folder. Choose another gpufleet_prefix.")
+        own = {name: look(each, facts) for name, each in options.items() if (look := survey_of(name))}
+        return HostSurvey(
+            gpu_stack={},
+            prefix=prefix,
+            link_dir=links,
+            is_root=os.geteuid() == 0,
+            writable=all(is_writable(folder) for folder in [*folders, Path(prefix, STORE), Path(links, STORE)]),
+            system_prefix=all(is_system_prefix(folder) for folder in folders),
+            public_paths=public,
+            components=encode({name: found for name, found in own.items() if found is not None}),
+            current=current_releases(links, public.values()),
+            default_toolkit=os.path.realpath(default_toolkit) if os.path.isdir(default_toolkit) else None,
+            default_gcc=default_gcc,
+            other_gccs=other_gccs,
+            real_link_dir=os.path.realpath(links),
+        )
+
+    return replace(
+        of_stack(link_dir, public_paths or {}, component_options or {}),
+        gpu_stack=facts,
         machine=_machine(),
-        real_link_dir=os.path.realpath(link_dir),
         debian_mirrors=tuple(debian_mirrors()),
         files={variable: linux_path(place) for variable, place in (files or {}).items()},
         wsl_distribution=os.environ.get("WSL_DISTRO_NAME"),
+        stacks={
+            name: of_stack(str(Path(link_dir, STACKS, name)), each["public_paths"], each.get("component_options", {}))
+            for name, each in (stacks or {}).items()
+        },
     )
 
 

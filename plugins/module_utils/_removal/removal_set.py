@@ -34,6 +34,7 @@ class RemovalSet:
     link_dir: Path
     system: bool  # Whether it covers the host, and not only the prefix.
     aside: SetAside
+    stacks: Sequence[Path] = ()  # The folders of the named stacks, if it covers nothing else.
     owners: Mapping[str, str] = field(default_factory=dict)  # The package of each file, by its real path.
     files: set[Path] = field(default_factory=set)  # All that will go, those of packages too.
     roots: set[Path] = field(default_factory=set)  # The folders of the installs that will go.
@@ -48,6 +49,9 @@ class RemovalSet:
     @functools.cached_property
     def _mount_points(self) -> set[Path]:
         return {mount.point for mount in read_mounts()}
+
+    def covers(self, link: Path) -> bool:
+        return not self.stacks or link.parent in self.stacks
 
     def is_free(self, path: Path) -> bool:
         """Whether a file or link is there that no package owns and that no step has yet."""

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, TypedDict
 
+from .._model.plan import unqualified
 from .._model.spec import ComponentSpec
 from .._registry.components import all_specs
 
@@ -62,6 +63,7 @@ def check_names() -> list[str]:
 
 def spec_of_check(name: str) -> ComponentSpec | None:
     """Return the component that a check belongs to. A later release's record may have checks that this one lacks."""
+    name = unqualified(name)[1]
     specs = (
         spec
         for spec in all_specs()

@@ -17,7 +17,7 @@ from .._base.mounts import mount_of
 from .._base.permissions import is_unreadable
 from .._base.records import load_record, record_text
 from .._base.steps import Step, file_steps
-from .installs import STORE, install_of, installs_in, read_record
+from .installs import STACKS, STORE, install_of, installs_in, read_record
 
 GC_ROOTS = "hosts"
 _FIELDS = ("host", "link_dir", "platform", "installs")
@@ -90,11 +90,15 @@ def link_sharers(prefix: str | Path, link_dir: str | Path) -> list[GcRoot]:
 
 
 def links_to_installs(prefix: str | Path, link_dir: str | Path) -> dict[Path, Path]:
-    """The public links that lead straight to an install of the prefix, and the real path of each one's install."""
+    """The public links of all stacks that lead straight to an install of the prefix, with that one's real path."""
     installs = installs_in(prefix)
     # A build may have a public path of its own, anywhere.
     built = [Path(record["prefix"]) for record in filter(None, map(read_record, installs)) if record.get("prefix")]
-    links = [path for path in (*Path(link_dir).glob("*"), *built) if os.path.islink(path)]
+    links = [
+        path
+        for path in (*Path(link_dir).glob("*"), *Path(link_dir, STACKS).glob("*/*"), *built)
+        if os.path.islink(path)
+    ]
     direct = [link for link in links if not os.path.islink(link.parent / os.readlink(link))]
     return {link: install for link in direct if (install := install_of(link)) and install in installs}
 

@@ -22,6 +22,7 @@ from .._base.scratch import remove
 from .._base.steps import Kind, Step
 
 STORE = "gpufleet"
+STACKS = "stacks"  # The folder, among the links, of the named stacks.
 STAGING, BUILDING = ".staging", ".gpufleet-build"
 RECORD = ".gpufleet-record.json"
 _INSTALL = re.compile(r"[a-z]+-[\d.]+-\w+")

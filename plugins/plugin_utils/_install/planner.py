@@ -30,6 +30,7 @@ class Planner:
 
     further_variables: tuple[str, ...] = ()  # That it reads, besides those in its role's argument specs.
     is_built = False  # Whether its file is a source to compile. That always passes through the controller.
+    not_in_stacks: tuple[str, ...] = ()  # Those that would reach outside a named stack.
     check_variables: tuple[str, ...] = ()  # Those that `check_options` reads.
 
     def __init__(self, spec: ComponentSpec) -> None:

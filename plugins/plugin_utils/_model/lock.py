@@ -34,13 +34,15 @@ Place = tuple[str, str, str]
 Lock = Mapping[Place, Release]
 
 
-def request_key(wants: Iterable[ComponentRequest]) -> str:
-    return json.dumps({want.role: want.as_dict() for want in wants}, sort_keys=True)
+def request_key(wants: Iterable[ComponentRequest], stack: str = "") -> str:
+    """A named stack has an entry of its own, which no default stack follows."""
+    named = {"stack": {"name": stack}} if stack else {}
+    return json.dumps({**{want.role: want.as_dict() for want in wants}, **named}, sort_keys=True)
 
 
 def lock_key(host: Host) -> str:
     """Return the request whose entry the host follows."""
-    return host.lock_key or request_key(host.wants)
+    return host.lock_key or request_key(host.wants, host.stack)
 
 
 def dump_lock(lock: Lock) -> str:

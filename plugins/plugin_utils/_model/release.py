@@ -11,7 +11,7 @@ from typing import Protocol
 from ...module_utils._base.platforms import APT_FAMILY, DNF_FAMILY
 from ...module_utils._base.versions import Version
 from ...module_utils._model.plan import File
-from ...module_utils._model.spec import ComponentSpec
+from ...module_utils._model.spec import TOOLKIT, ComponentSpec
 from ...module_utils._registry.components import all_specs, spec_of
 from ...module_utils._registry.index import OWNERS, REPOSITORY_ROLES
 from .version_spec import VersionSpec
@@ -141,12 +141,23 @@ class Host:
     situation: DriverSituation = DriverSituation()
     gcc: Version | None = None  # The default one; None if that is the distribution's, or not there yet.
     other_gccs: tuple[Version, ...] = ()
+    own_gcc: Version | None = None  # The one that the user has named for nvcc.
     toolkit: Toolkit | None = None  # The default one that is there now.
     installed: Mapping[str, tuple[Version, ...]] = field(default_factory=dict)
     current: Mapping[str, tuple[Version, ...]] = field(default_factory=dict)  # What a run would keep or replace.
     lock_key: str = ""  # The request whose lock entry it follows, if `wants` is only a part of that.
     named_roles: frozenset[str] = frozenset()  # Repository roles that are used alone, or named by their tag.
     sets_up_repository: bool = True  # False if its tag is skipped: the user has their own entries.
+    stack: str = ""  # The name of a stack, if this describes one of a host's `stacks`.
+    stacks: tuple[Host, ...] = ()  # Each has no name of its own until it is resolved.
+
+    @property
+    def stack_needs(self) -> tuple[tuple[str, int], ...]:
+        """What names a major version of CUDA that the driver must run, with that version."""
+        toolkits = ((each.stack, want.specs[0]) for each in self.stacks for want in each.wants if want.role == TOOLKIT)
+        return tuple(
+            (f"CUDA {spec.text} of the stack {name}", spec.number.major) for name, spec in toolkits if spec.number
+        )
 
 
 @dataclass(frozen=True)
@@ -168,6 +179,11 @@ class Remark:
     @classmethod
     def on(cls, hosts: Sequence[Host], *lines: str) -> Remark:
         return cls(tuple(host.name for host in hosts), "\n".join(filter(None, lines)))
+
+
+def in_stack(stack: str, text: str) -> str:
+    """Return a message with the name of the stack that it is about, unless that is the default one."""
+    return f"Stack {stack}: {text}" if stack else text
 
 
 class NoBuild(Exception):

@@ -25,3 +25,5 @@ class Request:
     public_paths: Mapping[str, str] = field(default_factory=dict)  # By store name.
     key_fingerprint: str = ""  # Of a mirror that signs with a key of its own.
     retired_keys: tuple[str, ...] = ()
+    only_modules: bool = False  # Whether `system_wide` offers only the modulefiles.
+    stacks: Mapping[str, Request] = field(default_factory=dict)  # The named ones.

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Optional
 
 from ...module_utils._base.mappings import TaskResult
@@ -53,7 +53,7 @@ class StageRun:
         """Of the hosts that share a prefix, one receives the files. The others wait for it, and then look again."""
         state, plan, found = self.action.state, self.action.checked.plan, self.action.checked.found
         turn = " ".join([plan.prefix, *(file.sha256 or "" for file in files), *sharers])
-        if sharers and plan.by_name[self.jobs[0].component].runs_as == "prefix owner":
+        if sharers and plan.all_components[self.jobs[0].component].runs_as == "prefix owner":
             with state.exclusive(turn):
                 if not state.get("unpacked", turn):
                     self._deliver(files)
@@ -65,6 +65,7 @@ class StageRun:
         elif found.takes_all_files and not sharers:
             later = (job.component for job in self.jobs[1:] if job.action == "install")
             files = [*files, *(file for name in later for file in found.files.get(name, ()))]
+            files = list({file.sha256: file for file in files}.values())  # Two stacks may have a file in common.
         self._deliver(files)
         self._call()
 
@@ -77,16 +78,17 @@ class StageRun:
     def _call(self, builds: Mapping[str, SentBuild] | None = None, doing: str = "") -> TaskResult:
         action, plan = self.action, self.action.checked.plan
         names = {job.component for job in self.jobs}
-        uses_pip = any(each.uses_pip for each in plan.components if each.name in names)
+        components = [each for name, each in plan.all_components.items() if name in names]
+        uses_pip = any(each.uses_pip for each in components)
         index = action.fetcher.index_for_hosts(is_local=action.is_local) if uses_pip else ""
         arguments = {
-            "plan": replace(plan, components=tuple(each.with_paths(self.paths) for each in plan.components)),
+            "plan": plan.with_paths(self.paths),
             "jobs": self.jobs,
             "builds": builds or {},
             "index": redact(index),
             "rebooted": self.rebooted,
         }
-        titles = ", ".join(spec_of(each.name).called for each in plan.components if each.name in names)
+        titles = ", ".join(dict.fromkeys(spec_of(each.name).called for each in components))
         doing = doing or (f"installing {titles}" if titles else "writing the environment")
         try:
             result = action.call_with_route("apply", encode(arguments), doing, urls=[index])

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -24,14 +24,18 @@ from .._model.request import Request
 from .._planning.fleet import HostInput
 from .._planning.planners import PLANNERS
 from .._planning.request import REQUEST_VARIABLES, is_off, read_request, role_of
+from .._planning.stacks import stack_variables
 from .action import Action
+from .match.versions import with_matches
 from .verify.options import VARIABLES as VERIFY_VARIABLES
 from .verify.options import read_options
 
 
 def host_input(action: Action, selected: Sequence[str], *, alone: bool) -> HostInput:
     """Return what comes from the variables."""
-    variables = {name: value for name, value in action.variables.items() if name in REQUEST_VARIABLES}
+    variables, matches = with_matches(
+        action, {name: value for name, value in action.variables.items() if name in REQUEST_VARIABLES}
+    )
     faults = {**action.template_faults, **action.settings.given_faults}
     faults = {name: text for name, text in faults.items() if not _is_off(name, variables, faults)}
     if own := [text for name, text in faults.items() if role_of(name) in selected]:
@@ -52,6 +56,7 @@ def host_input(action: Action, selected: Sequence[str], *, alone: bool) -> HostI
         },
         unreadable=tuple(unreadable),
         skipped=tuple(role for role in REPOSITORY_ROLES if role in action.task_vars["ansible_skip_tags"]),
+        matches=matches,
     )
 
 
@@ -63,13 +68,26 @@ def worth_finding(variables: Variables, request: Request, tables: Compatibility)
 
 def survey_arguments(action: Action, request: Request, selected: Collection[str]) -> JsonObject:
     """Return the options of the module survey."""
+
+    def places(stack: Request) -> JsonObject:
+        options = {role: own for role, own in stack.options.items() if role in selected}
+        return {"public_paths": stack.public_paths, "component_options": options}
+
     return {
+        **places(request),
         "prefix": request.prefix,
         "link_dir": request.link_dir,
-        "public_paths": request.public_paths,
         "files": _files_on_host(action, request, selected),
-        "component_options": {role: options for role, options in request.options.items() if role in selected},
+        "stacks": {name: places(stack) for name, stack in request.stacks.items()},
     }
+
+
+def given_files(action: Action, request: Request) -> list[Mapping[str, str]]:
+    """Return the user's files of each stack. Those of a named one are not looked for on the host."""
+    named = [action.settings_from(own) for own in stack_variables(action.variables).values()] if request.stacks else []
+    for fault in (text for settings in named for text in settings.given_faults.values()):
+        raise GpufleetError(fault)
+    return [settings.given for settings in (action.settings, *named)]
 
 
 def verification_options(action: Action, roles: Collection[str] = ROLES) -> dict[str, Any]:

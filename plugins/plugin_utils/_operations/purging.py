@@ -38,6 +38,7 @@ def read_options(variables: Variables, skipped_tags: Collection[str] = ()) -> di
     return {
         "components": components,
         "keep": keep,
+        "stacks": [clean(name) for name in values.items("cuda_purge_stacks")],
         "confirm": values.flag("cuda_purge_confirm"),
         "prefix": prefix,
         "link_dir": values.host_path("gpufleet_link_dir", prefix),

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from ...module_utils._model.plan import HostPlan
 from ...module_utils._model.survey import HostSurvey
+from ...module_utils._store.installs import STACKS
 from .._model.release import TITLES, Remark
 
 
@@ -41,6 +42,8 @@ def _claims(plan: HostPlan, link_dir: str) -> dict[tuple[str, str], object]:
         releases = component.packages.releases if component.packages else ()
         state = component.rows, component.archives, releases, component.settings, component.options
         claims.update({(TITLES[component.name], place): state for place in places})
+    for stack in plan.stacks:
+        claims.update(_claims(stack, f"{link_dir}/{STACKS}/{stack.name}"))
     if claims and plan.system_wide:
         claims["the environment", "/etc"] = link_dir
     return claims

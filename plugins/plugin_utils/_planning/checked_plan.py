@@ -20,6 +20,7 @@ class Verification:
     failing: tuple[str, ...] = ()  # Those that failed or were interrupted.
     due: bool = False  # Whether the run verifies even if it changes nothing.
     doubt: str = ""  # Why the host is not proved, unless the run verifies it.
+    stacks: Mapping[str, Verification] = field(default_factory=dict)  # The last three fields cover these too.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...module_utils._base.errors import GpufleetError
 from ...module_utils._base.versions import Version
-from ...module_utils._model.plan import ENVIRONMENT, HostPlan
+from ...module_utils._model.plan import ENVIRONMENT, HostPlan, qualified
 from ...module_utils._model.spec import DRIVER, TOOLKIT
 from ...module_utils._model.survey import HostSurvey
 from .._model.compatibility import Compatibility, load_compatibility
@@ -49,14 +49,21 @@ def pending_steps(
             resolution = resolve_from_lock(host, lock, tables)
             break
         except NotLocked as lack:
-            pending[lack.role] = ["choose a release, since the lock has none for this host"]
-            host = replace(host, selected=host.selected - {lack.role})
+            pending[qualified(lack.stack, lack.role)] = ["choose a release, since the lock has none for this host"]
+            host = _without(host, lack)
     if faults := [remark.text for remark in (*resolution.conflicts, *resolution.refusals)]:
         return pending or {REFUSAL: faults}
     try:
         return {**pending, **preflight(host_plan(host, request, survey, resolution, tables))}
     except GpufleetError as error:
         return {**pending, REFUSAL: [str(error)]}
+
+
+def _without(host: Host, lack: NotLocked) -> Host:
+    """A stack that has no toolkit in the lock has nothing to compare."""
+    if host.stack != lack.stack:
+        return replace(host, stacks=tuple(_without(each, lack) for each in host.stacks))
+    return replace(host, selected=frozenset() if lack.stack and lack.role == TOOLKIT else host.selected - {lack.role})
 
 
 def drift(host: Host, lock: Lock, tables: Compatibility | None = None, pending: Pending | None = None) -> list[Drift]:

@@ -74,7 +74,11 @@ class Fetcher:
 
     def upstream_sources(self, hosts: Sequence[Host] = ()) -> Sources:
         """Return all sources. The versions that those of packages have depend on the hosts' platforms."""
-        requested = list(dict.fromkeys((want, host.platform) for host in hosts for want in host.wants))
+        requested = list(
+            dict.fromkeys(
+                (want, each.platform) for host in hosts for each in (host, *host.stacks) for want in each.wants
+            )
+        )
 
         @functools.cache
         def platforms(want: ComponentRequest) -> list[Platform]:
@@ -98,9 +102,9 @@ class Fetcher:
         if self.bundle:
             self.bundle.contents()
 
-    def note_given_files(self) -> None:
-        """Versions are chosen with one host's variables, so each host tells where its own files are."""
-        for variable, url in self._settings.given.items():
+    def note_given_files(self, given: Mapping[str, str]) -> None:
+        """Versions are chosen with one host's variables, so each host and stack tells where its own files are."""
+        for variable, url in given.items():
             self._state.put("given", f"{variable} {file_name(url)}", url)
 
     def fetch(self, file: File) -> Path:

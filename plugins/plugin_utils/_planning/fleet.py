@@ -22,7 +22,7 @@ from .._inventory.values import Values
 from .._model.catalog import load_catalog
 from .._model.compatibility import Compatibility
 from .._model.lock import Lock, Place, lock_key, read_lock
-from .._model.release import PACKAGE_SOURCES, ROLES, Host, Remark
+from .._model.release import PACKAGE_SOURCES, ROLES, Host, Remark, in_stack
 from .._model.request import Request
 from .._resolver.lock_changes import forbidden_changes, lock_changes
 from .._resolver.resolver import Resolution, Resolver
@@ -51,6 +51,7 @@ class HostInput:
     suspects: tuple[str, ...] = ()  # Variables that may be misspelt.
     error: str = ""  # A fault in the variables, for which the host was not surveyed.
     survey: Optional[HostSurvey] = None
+    matches: tuple[str, ...] = ()  # What each gpufleet_match has found, for people.
 
     @property
     def found(self) -> HostSurvey:
@@ -120,7 +121,8 @@ def plan_fleet(surveys: Mapping[str, HostInput], settings: Settings, fetcher: Fe
     resolution = Resolver(fetcher.sources_for(hosts), tables, lock, settings.update).resolve(hosts)
     resolution.refusals += unsupported.values()
     resolution.refusals += [Remark.on([host], *faults[host.name]) for host in unfit]
-    _refuse(conflicts + resolution.conflicts)
+    matches = [Remark((name,), text) for name, survey in surveys.items() for text in survey.matches]
+    _refuse(conflicts + resolution.conflicts + matches * bool(resolution.conflicts))
     _complete_files(resolution, lock, fetcher)
 
     refusals: dict[str, list[str]] = {}
@@ -128,7 +130,7 @@ def plan_fleet(surveys: Mapping[str, HostInput], settings: Settings, fetcher: Fe
         for name in remark.hosts:
             refusals.setdefault(name, []).append(remark.text)
     plans: dict[str, HostPlan] = {}
-    notices = misspelt + resolution.notices
+    notices = misspelt + matches + resolution.notices
     for host in hosts:
         if host.name not in refusals:
             try:
@@ -139,10 +141,19 @@ def plan_fleet(surveys: Mapping[str, HostInput], settings: Settings, fetcher: Fe
                 conflicts.append(Remark.on([host], str(error)))
                 continue
             said = [
-                *requests[host.name].notices,
+                *(
+                    text
+                    for each in (requests[host.name], *requests[host.name].stacks.values())
+                    for text in each.notices
+                ),
                 *(faults[host.name] or wsl_advice(surveys[host.name].found, catalog)),
                 *_idle_roles(host),
-                *(text for component in plan.components for text in component.notices),
+                *(
+                    in_stack(stack.name, text)
+                    for stack in (plan, *plan.stacks)
+                    for each in stack.components
+                    for text in each.notices
+                ),
             ]
             notices += [Remark.on([host], text) for text in said]
     _refuse(conflicts)

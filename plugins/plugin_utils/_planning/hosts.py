@@ -21,6 +21,7 @@ from .._model.compatibility import Compatibility
 from .._model.release import PACKAGE_SOURCES, ComponentRequest, Gpu, Host, Platform, Toolkit
 from .._model.request import Request
 from .planners import PLANNERS
+from .stacks import STACK_ROLES
 
 
 def describe_host(
@@ -66,7 +67,28 @@ def describe_host(
     host = replace(host, sets_up_repository=repository_role(host) not in skipped)
     for role in survey.components.keys() & request.options.keys():
         host = PLANNERS[role].describe(host, survey, request.options[role])
-    return host
+    stacks = (
+        _describe_stack(name, own, stack_survey(survey, name), selected, tables)
+        for name, own in request.stacks.items()
+        if name in survey.stacks
+    )
+    return replace(host, stacks=tuple(stacks))
+
+
+def stack_survey(survey: HostSurvey, name: str) -> HostSurvey:
+    """Return the host as one of its named stacks sees it: with no install but its own."""
+    own = survey.stacks[name]
+    toolkits = [each for each in survey.gpu_stack["toolkits"] if each["path"] == own.default_toolkit]
+    facts = {**survey.gpu_stack, **{spec.fact_key: [] for spec in with_facts()}, "toolkits": toolkits}
+    return replace(own, gpu_stack=facts, became=survey.became)
+
+
+def _describe_stack(
+    name: str, request: Request, survey: HostSurvey, selected: Collection[str], tables: Compatibility | None
+) -> Host:
+    """Nothing in it is skipped, since the user has named each of its components."""
+    host = describe_host("", request, survey, selected=set(selected) & set(STACK_ROLES), alone=True, tables=tables)
+    return replace(host, stack=name, installed=host.current)
 
 
 def _gpu(gpu: GpuFacts, tables: Compatibility | None) -> Gpu:

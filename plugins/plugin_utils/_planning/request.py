@@ -10,21 +10,23 @@ from typing import Any
 
 from ...module_utils._base.errors import GpufleetError
 from ...module_utils._base.mappings import Variables
-from ...module_utils._model.spec import TOOLKIT
+from ...module_utils._model.spec import DRIVER, TOOLKIT
 from ...module_utils._packages.openpgp import normal_fingerprint
 from ...module_utils._registry.components import spec_of
 from ...module_utils._registry.index import REPOSITORY_ROLES
 from .._inventory.values import Values, clean
 from .._inventory.versions import read_spec
 from .._model.catalog import Catalog
-from .._model.release import PACKAGE_SOURCES, ROLES, ComponentRequest
+from .._model.release import PACKAGE_SOURCES, ROLES, ComponentRequest, in_stack
 from .._model.request import Request
 from .._model.role_variables import DEFAULTS, variables_of
 from .._model.version_spec import AUTO, NONE, VersionSpec
 from .planners import PLANNERS
+from .stacks import STACK_ROLES, stack_variables
 
 REQUEST_VARIABLES = (
     *(f"gpufleet_{name}" for name in ("source", "prefix", "link_dir", "system_wide", "adopt", "allow_unsupported")),
+    *("gpufleet_stacks", "gpufleet_match"),
     *(name for role in (*ROLES, REPOSITORY_ROLES[0]) for name in variables_of(role)),
     *(name for planner in PLANNERS.values() for name in planner.further_variables),
 )
@@ -48,8 +50,10 @@ def read_request(variables: Variables, roles: Sequence[str], catalog: Catalog) -
     used = {*enabled, *(role for role, each in by_role.items() if each != [])}
     prefix = attempt(values.host_path, "gpufleet_prefix", "/usr/local") or "/"
     link_dir = attempt(values.host_path, "gpufleet_link_dir", prefix) or "/"
-    by_place = clean(values.raw("gpufleet_system_wide")).lower() in ("", AUTO)
-    system_wide = None if by_place else attempt(values.flag, "gpufleet_system_wide")
+    offered = clean(values.raw("gpufleet_system_wide")).lower()
+    system_wide = None if offered in ("", AUTO) else offered == "modules" or attempt(_system_wide, values)
+    named = attempt(stack_variables, variables) if {DRIVER, *STACK_ROLES}.intersection(roles) else None
+    stacks = {name: attempt(_read_stack, name, own, catalog) for name, own in (named or {}).items()}
     adopt = attempt(values.flag, "gpufleet_adopt")
     allow_unsupported = attempt(values.flag, "gpufleet_allow_unsupported")
     options = {role: attempt(planner.options, values, link_dir) for role, planner in PLANNERS.items() if role in used}
@@ -78,7 +82,31 @@ def read_request(variables: Variables, roles: Sequence[str], catalog: Catalog) -
         _public_paths(values, link_dir),
         own_key,
         retired_keys,
+        only_modules=offered == "modules",
+        stacks=stacks,
     )
+
+
+def _system_wide(values: Values) -> bool:
+    try:
+        return values.flag("gpufleet_system_wide")
+    except GpufleetError as error:
+        raise GpufleetError(f"{error} It may also be auto or modules.") from None
+
+
+def _read_stack(name: str, variables: Variables, catalog: Catalog) -> Request:
+    try:
+        request = read_request(variables, STACK_ROLES, catalog)
+        if [len(want.specs) for want in request.wants if want.role == TOOLKIT] != [1]:
+            raise GpufleetError("a stack has exactly one toolkit. Give cuda_toolkit_version one version, or auto.")
+        for want in (want for want in request.wants if want.source in PACKAGE_SOURCES):
+            raise GpufleetError(
+                f"{want.title} would come from the source {want.source}, and a stack cannot be made of packages. "
+                "Use conda, wheel or archive."
+            )
+    except GpufleetError as error:
+        raise GpufleetError(in_stack(name, str(error))) from None
+    return replace(request, notices=tuple(in_stack(name, text) for text in request.notices))
 
 
 def role_of(variable: str) -> str | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils._base.files import format_size
-from ...module_utils._install.environment.files import ENV_SCRIPT
+from ...module_utils._install.environment.stack import ENV_SCRIPT
 from ...module_utils._model.plan import ENVIRONMENT, STORE_MAINTENANCE, HostPlan, Row
 from ...module_utils._model.preflight import PreflightResult
 from ...module_utils._registry.components import all_specs
@@ -61,16 +61,19 @@ def not_proved(doubt: str) -> str:
 def _plan_text(checked: CheckedPlan, detailed: bool) -> str:
     plan, found, verification = checked.plan, checked.found, checked.verification
     rows = [("COMPONENT", "VERSION", "SOURCE", "SIZE", "PATH", "ACTION")]
-    for component in plan.components:
-        for row in component.rows:
-            size = format_size(row.size) if row.size else "?" if row.version else ""
-            title = row.title or _TITLES[component.name]
-            rows.append((title, row.version, row.source, size, row.path, _action(found, component.name, row)))
+    for stack in (plan, *plan.stacks):
+        start = f"{stack.name}: " if stack.name else ""
+        for component in stack.components:
+            for row in component.rows:
+                size = format_size(row.size) if row.size else "?" if row.version else ""
+                title, action = row.title or _TITLES[component.name], _action(found, stack.name, component.name, row)
+                rows.append((start + title, row.version, row.source, size, row.path, action))
+        if _rows(stack):
+            rows.append(
+                (f"{start}Environment", "", "", "", f"{stack.link_dir}/{ENV_SCRIPT}", _environment_action(found, stack))
+            )
     if len(rows) == 1:
         return "nothing is requested."
-    if _rows(plan):
-        action = "update" if ENVIRONMENT in found.pending else "none"
-        rows.append(("Environment", "", "", "", f"{plan.link_dir}/{ENV_SCRIPT}", action))
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
     announced = found.announcement
@@ -89,9 +92,17 @@ def _plan_text(checked: CheckedPlan, detailed: bool) -> str:
     return "\n" + "\n".join(lines)
 
 
-def _action(found: PreflightResult, role: str, row: Row) -> str:
+def _environment_action(found: PreflightResult, stack: HostPlan) -> str:
+    paths = (path for step in found.announcement["steps"] if step["role"] == ENVIRONMENT for path in step["paths"])
+    changes = (
+        any(path.startswith(f"{stack.link_dir}/") for path in paths) if stack.name else ENVIRONMENT in found.pending
+    )
+    return "update" if changes else "none"
+
+
+def _action(found: PreflightResult, stack: str, role: str, row: Row) -> str:
     """A step with no version, such as one transaction for several toolkits, speaks for all its role's rows."""
-    steps = [step for step in found.announcement["steps"] if step["role"] == role]
+    steps = [step for step in found.announcement["steps"] if (step.get("stack", ""), step["role"]) == (stack, role)]
     kinds = [step["kind"] for step in steps if step["version"] in ("", row.version)]
     return next((kind for kind in kinds if kind in ("install", "repair", "build")), "update" if steps else "none")
 
@@ -109,7 +120,11 @@ def _rows(plan: HostPlan) -> list[Row]:
 
 def _outcome(checked: CheckedPlan, check_mode: bool) -> str:
     plan, pending = checked.plan, checked.found.pending
-    stack = ", ".join(f"{row.title} {row.version}".strip() for row in _rows(plan))
+    stacks = {each.name: each for each in (plan, *plan.stacks) if _rows(each)}
+    contents = {
+        each: ", ".join(f"{row.title} {row.version}".strip() for row in _rows(own)) for each, own in stacks.items()
+    }
+    stack = "; ".join(f"the stack {name} with {text}" if name else text for name, text in contents.items())
     if not stack and plan.components:
         state = "unchanged:" if not pending else "would get" if check_mode else "now has"
         return f"{state} NVIDIA's repository."
@@ -119,7 +134,12 @@ def _outcome(checked: CheckedPlan, check_mode: bool) -> str:
         return f"unchanged: {stack}."
     if check_mode:
         return f"would get {stack}."
-    if ENVIRONMENT not in pending and all(row.path == "/usr" or not row.version for row in _rows(plan)):
+    if ENVIRONMENT not in pending and all(
+        row.path == "/usr" or not row.version for each in stacks.values() for row in _rows(each)
+    ):
         return f"now has {stack}."
-    use = "log in again, or run" if plan.system_wide else "run"
-    return f"now has {stack}.\nTo use it, {use}: . {shlex.quote(f'{plan.link_dir}/{checked.found.env_script}')}"
+    lines = [f"now has {stack}."]
+    for name, each in stacks.items():
+        use = "log in again, or run" if each.system_wide and not each.only_modules else "run"
+        lines.append(f"To use {name or 'it'}, {use}: . {shlex.quote(f'{each.link_dir}/{checked.found.env_script}')}")
+    return "\n".join(lines)

@@ -39,6 +39,7 @@ class SearchContext:
     near: Mapping[str, Sequence[VersionSpec]] = field(
         default_factory=dict
     )  # For these roles, any release, the closest first.
+    matching: Version | None = None  # The CUDA that a toolkit at `auto` is to be close to.
     keep_drivers: bool = False
     waiving: bool = False  # gpufleet_allow_unsupported counts.
     leaving_misfits: bool = False  # Hosts that do not fit the lock are left behind.
@@ -102,6 +103,8 @@ class Chooser:
             candidates = [candidate for candidate in candidates if cuda_of_build(want, candidate, context.cache.tables)]
         if target:
             return by_distance(candidates, target)
+        if want.role == TOOLKIT and context.matching and not self.position:
+            candidates = by_distance(candidates, context.matching)
         if want.owner in context.update:
             return candidates
         auto = self._spec.text == AUTO

@@ -113,7 +113,7 @@ class Drivers:
         self, host_class: HostClass, driver: Version | None, demands: Mapping[HostClass, int], *, there: bool
     ) -> list[Fault]:
         host, tables = host_class.host, self._context.cache.tables
-        needs = [(_NEEDER, demands[host_class])]
+        needs = [(_NEEDER, demands[host_class]), *host.stack_needs]
         if host.toolkit and not self._replaces_toolkits:
             needs.append((f"CUDA {host.toolkit.version}, which is there,", host.toolkit.version.major))
         texts = (f"{who} {text}" for who, major in needs if (text := too_old(host, driver, major, tables, there=there)))

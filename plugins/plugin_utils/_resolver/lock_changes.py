@@ -38,7 +38,9 @@ def forbidden_changes(resolution: Resolution, lock: Lock, path: Path) -> list[Re
         else:
             platforms = sorted(name for name, files in release.files.items() if before.files.get(name) != files)
             lines.add(f"{title} {release.version or 'skipped'}: no such entry for {', '.join(platforms)}")
-    hosts = tuple(name for name, places in resolution.places.items() if not moved.keys().isdisjoint(places))
+    hosts = tuple(
+        name for name in {**resolution.places, **resolution.stack_places} if moved.keys() & resolution.all_places(name)
+    )
     cause = f"gpufleet_locked is set, and this run would change the lock {path}:"
     fix = "Run once without gpufleet_locked, and commit the lock."
     return [Remark(hosts, "\n".join([cause, *sorted(lines), fix]))] if moved else []

@@ -17,7 +17,7 @@ from ...module_utils._model.plan import File
 from ...module_utils._model.spec import DRIVER
 from .._model.compatibility import Compatibility
 from .._model.lock import Lock, Place, lock_key
-from .._model.release import PACKAGE_SOURCES, ROLES, ComponentRequest, Host, Platform, Release, Remark, Source
+from .._model.release import PACKAGE_SOURCES, ROLES, ComponentRequest, Host, Platform, Release, Remark, Source, in_stack
 from .._model.version_spec import AUTO
 from .candidates import CandidateCache
 from .chooser import SearchContext
@@ -36,6 +36,17 @@ class Resolution:
     refusals: list[Remark] = field(default_factory=list)  # They stop their own hosts.
     notices: list[Remark] = field(default_factory=list)
     twins: dict[Place, Place] = field(default_factory=dict)  # Where 1.0 locked the same request for a role used alone.
+    stack_places: dict[str, dict[str, list[Place]]] = field(default_factory=dict)  # For each host, by named stack.
+
+    def places_of(self, host: Host) -> list[Place]:
+        return self.stack_places[host.name][host.stack] if host.stack else self.places.get(host.name, [])
+
+    def all_places(self, host: str) -> list[Place]:
+        """Those of the host's named stacks too."""
+        return [
+            *self.places.get(host, ()),
+            *(place for each in self.stack_places.get(host, {}).values() for place in each),
+        ]
 
 
 @dataclass(frozen=True)
@@ -45,14 +56,32 @@ class Resolver:
     lock: Lock
     update: frozenset[str] = frozenset()
 
-    def resolve(self, hosts: Iterable[Host]) -> Resolution:
+    def resolve(self, hosts: Sequence[Host]) -> Resolution:
+        """The driver is chosen with the default stack, for all that name a CUDA. Each named stack must then suit it."""
+        resolution = self._resolve(hosts)
+        failed = {name for remark in (*resolution.conflicts, *resolution.refusals) for name in remark.hosts}
+        by_stack: dict[str, list[Host]] = {}
+        for host in (host for host in hosts if host.name not in failed):
+            drivers = (resolution.releases[place].version for place in resolution.places_of(host) if place[1] == DRIVER)
+            driver = next(drivers, host.driver)
+            for stack in host.stacks:
+                by_stack.setdefault(stack.stack, []).append(replace(stack, name=host.name, driver=driver))
+        for name, members in by_stack.items():
+            try:
+                _add_stack(resolution, name, members, self._resolve(members))
+            except NotLocked as lack:
+                lack.stack = name
+                raise
+        return resolution
+
+    def _resolve(self, hosts: Iterable[Host]) -> Resolution:
         groups: dict[tuple[str, tuple[ComponentRequest, ...], frozenset[str]], list[Host]] = {}
         for host in sorted(hosts, key=lambda host: host.name):
             groups.setdefault((lock_key(host), host.wants, host.selected), []).append(host)
         resolution, cache = Resolution(), CandidateCache(self.sources, self.tables)
         for (request, wants, selected), group in groups.items():
             classes, chosen = classes_of(group), [want for want in wants if want.owner in selected]
-            older = role_entries(self.lock, request, chosen, classes)
+            older = role_entries({} if group[0].stack else self.lock, request, chosen, classes)
             resolution.twins.update(older.twins)
             lock = {**self.lock, **older.answers}
             context = SearchContext(cache, classes, lock, request, self.update, self._held(request, selected))
@@ -123,12 +152,25 @@ class Resolver:
                 )
 
 
+def _add_stack(resolution: Resolution, name: str, members: Sequence[Host], own: Resolution) -> None:
+    def named(remarks: Iterable[Remark]) -> list[Remark]:
+        return [replace(remark, text=in_stack(name, remark.text)) for remark in remarks]
+
+    said = {remark.text for remark in resolution.notices}
+    resolution.releases.update(own.releases)
+    resolution.conflicts += named(own.conflicts)
+    resolution.refusals += named(own.refusals)
+    resolution.notices += named(remark for remark in own.notices if remark.text not in said)
+    for host in members:
+        resolution.stack_places.setdefault(host.name, {})[name] = own.places.get(host.name, [])
+
+
 class NotLocked(Exception):
     """The lock has no answer for this role, so a source would have to be asked."""
 
     def __init__(self, want: ComponentRequest) -> None:
         super().__init__(want.role)
-        self.role = want.owner
+        self.role, self.stack = want.owner, ""
 
 
 class _NoSource:
@@ -141,5 +183,10 @@ class _NoSource:
 
 def resolve_from_lock(host: Host, lock: Lock, tables: Compatibility) -> Resolution:
     """Resolve without reading any index. Raises NotLocked if the lock is not enough."""
-    wants = (want for want in host.wants if want.role != DRIVER or want.source in PACKAGE_SOURCES)
+    wants = (
+        want
+        for each in (host, *host.stacks)
+        for want in each.wants
+        if want.role != DRIVER or want.source in PACKAGE_SOURCES
+    )
     return Resolver({(want.role, want.source): _NoSource() for want in wants}, tables, lock).resolve([host])

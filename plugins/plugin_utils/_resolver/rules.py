@@ -86,6 +86,8 @@ def default_gcc(host: Host, tables: Compatibility) -> Version | None:
 def gcc_for_nvcc(toolkit: Version, host: Host, tables: Compatibility) -> Version | None:
     """The default one if nvcc takes it, or else the newest that it takes: of those there, or else of those to get."""
     allowed, default = tables.cuda_row(toolkit).gcc, default_gcc(host, tables)
+    if host.own_gcc:
+        return host.own_gcc if host.own_gcc in allowed else None
     if default is None or default in allowed:
         return default
     distribution = tables.distributions.get(host.platform.distro)
@@ -147,6 +149,10 @@ def _to_system(release: str, version: Version, host: Host, tables: Compatibility
         text = f"{release} compiles only with glibc {row.glibc.words()}, whatever the gcc. The glibc there is {glibc}."
         patched = host.platform.distro.startswith(("debian", "ubuntu")) and not host.platform.wsl
         yield Objection("glibc", text, "The distribution's own toolkit suits it: cuda_toolkit_source: distro" * patched)
+    elif host.own_gcc and host.own_gcc not in row.gcc:
+        yield Objection(
+            "gcc", f"{release} compiles only with gcc {row.gcc.words()}. cuda_toolkit_gcc is gcc {host.own_gcc}."
+        )
     elif gcc and gcc_for_nvcc(version, host, tables) is None:
         text = f"{release} compiles only with gcc {row.gcc.words()}. The gcc there is {gcc}, with no older to be had."
-        yield Objection("gcc", text)
+        yield Objection("gcc", text, "If you have one of your own, name it in cuda_toolkit_gcc.")

@@ -21,6 +21,7 @@ from ...module_utils._model.spec import DRIVER, TOOLKIT
 from ...module_utils._registry.components import spec_of
 from .._model.compatibility import Compatibility
 from .._model.release import TITLES, ComponentRequest
+from .._model.version_spec import AUTO
 from .chooser import Chooser, SearchContext
 from .drivers import Drivers, may_stay
 from .rules import Candidate, cuda_of_build
@@ -40,7 +41,20 @@ class _Demand(NamedTuple):
 
 
 def search(context: SearchContext, wants: Sequence[ComponentRequest]) -> Solution:
-    """Raises Misfit if some hosts cannot follow the lock."""
+    """Raises Misfit if some hosts cannot follow the lock.
+
+    A toolkit at `auto` follows a component that brings a CUDA of its own, since extensions are built with both.
+    """
+    solution = _search(context, wants)
+    builds = [needed_cuda(pick, context.cache.tables) for pick in solution.picks if pick.want.component.own_cuda]
+    toolkit = next((pick for pick in solution.picks if pick.want.role == TOOLKIT), None)
+    if not (any(builds) and toolkit and toolkit.spec.text == AUTO and not toolkit.locked):
+        return solution
+    matched = _search(replace(context, matching=builds[0]), wants)
+    return solution if matched.faults else matched
+
+
+def _search(context: SearchContext, wants: Sequence[ComponentRequest]) -> Solution:
     hosts, attempts = [host_class.host for host_class in context.classes], [context]
     if any(may_stay(host, want) for want in wants if want.role == DRIVER for host in hosts):
         attempts.insert(0, replace(context, keep_drivers=True))

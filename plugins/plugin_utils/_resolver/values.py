@@ -25,7 +25,7 @@ def classes_of(hosts: Iterable[Host]) -> tuple[HostClass, ...]:
     alike: dict[object, list[Host]] = {}
     for host in hosts:
         versions = {name: tuple(sorted(getattr(host, name).items())) for name in ("installed", "current")}
-        traits = {**vars(host), "name": "", **versions}
+        traits = {**vars(host), "name": "", "stacks": host.stack_needs, **versions}
         alike.setdefault(tuple(traits.values()), []).append(host)
     return tuple(HostClass(replace(each[0], name=""), tuple(host.name for host in each)) for each in alike.values())
 

@@ -74,6 +74,7 @@ def notices(
     picks: Sequence[Pick], classes: Sequence[HostClass], wants: Sequence[ComponentRequest], tables: Compatibility
 ) -> list[Remark]:
     said = [remark for pick in in_order(picks) for remark in _of_pick(pick, tables)]
+    said += _of_extensions(picks, tables)
     for host_class in classes:
         texts = [*_of_gpus(host_class, tables), *_of_driver(host_class, picks, wants, tables)]
         said += [about([host_class], text) for text in texts]
@@ -126,6 +127,26 @@ def _differences(pick: Pick, candidate: Candidate) -> Iterator[Remark]:
             had = " and ".join(str(each.version) for each in there)
             yield about(
                 [host_class], f"{pick.want.title} is {had} there, and will be {candidate.version} like its whole group."
+            )
+
+
+def _of_extensions(picks: Sequence[Pick], tables: Compatibility) -> Iterator[Remark]:
+    """Say why a toolkit at `auto` has not followed a component that brings a CUDA of its own."""
+    toolkit = next((pick for pick in picks if pick.want.role == TOOLKIT), None)
+    version = toolkit.release.version if toolkit and toolkit.spec.text == AUTO else None
+    for pick in (pick for pick in picks if pick.want.component.own_cuda):
+        if toolkit and version and (build := needed_cuda(pick, tables)) and build.major != version.major:
+            if toolkit.locked:
+                reason = "The lock holds that toolkit."
+            elif toolkit.passed_over:
+                reason = " ".join(filter(None, (toolkit.passed_over[0].text, toolkit.passed_over[0].fix)))
+            elif any(present(TOOLKIT, toolkit.served)):
+                reason = "auto keeps the toolkit that is there."
+            else:
+                reason = f"The source {toolkit.want.source} has none closer, or the lock has that one for other hosts."
+            fix = f'To build extensions, set cuda_toolkit_version: "{build}".'
+            yield about(
+                toolkit.served, f"No CUDA extension of {_release(pick)} builds with CUDA {version}.", reason, fix
             )
 
 

@@ -29,6 +29,7 @@ with contextlib.suppress(ImportError):  # ansible-core needs packaging; only ans
     from packaging.requirements import Requirement
 
 _RELEASE = re.compile(r"\d+(\.\d+)*(\.post\d+)?")
+_CPYTHON = re.compile(r"-(cp3\d+)-")
 _LEGACY_TAGS = {"manylinux1": "manylinux_2_5", "manylinux2010": "manylinux_2_12", "manylinux2014": "manylinux_2_17"}
 
 
@@ -104,7 +105,13 @@ class WheelSource:
             wheels = usable(self._own_links(project))
         if not wheels:
             raise NoBuild(f"{project} {version} has no wheel for {platform.name}")
-        return (_file(wheels[-1]),)
+        bindings = want.component.bindings.get(want.edition, "").format(cuda=cuda)
+        # One for each Python, so that any of the host's can use the library.
+        tagged = (
+            (_CPYTHON.search(link.name), link) for link in (usable(self._index.links(bindings)) if bindings else ())
+        )
+        by_python = {tag[1]: link for tag, link in tagged if tag}
+        return (_file(wheels[-1]), *(_file(by_python[python]) for python in sorted(by_python)))
 
     def locate(self, file: File) -> Address:
         """Where a wheel is today. The lock cannot say: its address differs from index to index."""

@@ -15,6 +15,9 @@ argument_specs:
         description: Components or versions that stay all the same, written in the same way.
         type: raw
         default: []
+      cuda_purge_stacks:
+        description: The named stacks to purge. With it, nothing else is touched. Without it, a purge covers all stacks.
+        type: raw
       cuda_purge_confirm:
         description: Whether to remove, and not only to list.
         type: raw

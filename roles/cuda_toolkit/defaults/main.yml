@@ -5,3 +5,4 @@ cuda_toolkit_source: "{{ gpufleet_source | default('network') }}"
 cuda_toolkit_components: []
 cuda_toolkit_file: ""
 cuda_toolkit_checksum: ""
+cuda_toolkit_gcc: ""

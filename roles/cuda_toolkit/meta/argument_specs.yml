@@ -22,3 +22,6 @@ argument_specs:
       cuda_toolkit_checksum:
         description: The SHA-256 digest of the installer. Without it, the lock records the first digest seen.
         type: str
+      cuda_toolkit_gcc:
+        description: The path on the host of a gcc of your own, with its g++ beside it, for the nvcc of an unpacked toolkit.
+        type: str

@@ -27,7 +27,7 @@ SPEC = ComponentSpec(
     conda=CondaPackages("cuda-toolkit", r"cuda-(?!nsight|nvvp).+|gds-tools|lib(cu(?!dnn|rl)|npp|nv).*"),
     wheels={"": "cuda-toolkit"},
     store_name="cuda",
-    search_paths=SearchPaths(("CUDA_HOME", "CUDA_PATH"), programs=True),
+    search_paths=SearchPaths(("CUDA_HOME", "CUDA_PATH"), programs=True, further={"PKG_CONFIG_PATH": "lib64/pkgconfig"}),
     fact_key="toolkits",
     check=Check("kernel"),
 )

@@ -40,9 +40,9 @@ class OpenMpiOptions:
 def changes(component: ComponentPlan, context: InstallContext) -> Changes:
     options, plan = decode(OpenMpiOptions, component.options), context.plan
     params, openmpi = options.build, keyed_build(component)
-    result = Changes(
-        lock=lock_path(plan.prefix), public=[PublicInstall("openmpi", params["version"], Path(params["prefix"]))]
-    )
+    install = openmpi.path if openmpi else install_path(plan.prefix, "openmpi", params["version"], "*")
+    public = PublicInstall("openmpi", params["version"], Path(params["prefix"]), install)
+    result = Changes(lock=lock_path(plan.prefix), public=[public])
     if options.ucx:
         _add_ucx(result, component, options.ucx, context, keyed=bool(openmpi))
     if openmpi:

@@ -39,7 +39,8 @@ def settings_steps(params: Options) -> list[Step]:
 
 def _settings_path(params: Options) -> Path:
     major = BuildOptions.from_params(params).major
-    return Path(params["store_prefix"], STORE, "etc", f"openmpi-{major}-mca-params.conf")
+    stack = f"-{params['stack']}" if params.get("stack") else ""
+    return Path(params["store_prefix"], STORE, "etc", f"openmpi-{major}{stack}-mca-params.conf")
 
 
 @dataclass(frozen=True)

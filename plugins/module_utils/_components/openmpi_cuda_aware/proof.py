@@ -15,6 +15,7 @@ from ..._base.process import run
 from ..._base.records import load_record, record_text
 from ..._packages import tools as _tools
 from ..._store.installs import BUILD_NEEDS
+from .spec import PREFIX_VARIABLES
 
 _DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")  # Never to be installed for the sake of a build.
 _LIBRARY = re.compile(r"^\s*(\S+) => (not found|/\S+)", re.MULTILINE)
@@ -56,7 +57,7 @@ def prove(install: Path, env: Mapping[str, str], *, on_ucx: bool) -> None:
 def _relocated(install: Path, env: Mapping[str, str]) -> dict[str, str]:
     """The environment in which a build uses its own files, although its public path leads elsewhere."""
     libraries = ":".join(filter(None, [str(install / "lib"), env.get("LD_LIBRARY_PATH")]))
-    prefixes = dict.fromkeys(("OPAL_PREFIX", "PMIX_PREFIX", "PRTE_PREFIX"), str(install))
+    prefixes = dict.fromkeys(PREFIX_VARIABLES, str(install))
     return {**env, **prefixes, "LD_LIBRARY_PATH": libraries}
 
 

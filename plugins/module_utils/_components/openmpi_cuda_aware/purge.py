@@ -47,7 +47,7 @@ def removal(removals: RemovalSet) -> list[Step]:
     staying = [path for path in installs_in(removals.prefix) if path not in removals.roots and read_record(path)]
     files = []
     for path in children(real_store(removals.prefix) / "etc"):
-        served = re.fullmatch(r"(openmpi-\d+)-mca-params\.conf", path.name)
+        served = re.fullmatch(r"(openmpi-\d+)(?:-.+)?-mca-params\.conf", path.name)
         if served and not any(install.name.startswith(f"{served[1]}.") for install in staying):
             files += [path] if MARK in (read_text(path) or "") else []
     return removals.remove(files)

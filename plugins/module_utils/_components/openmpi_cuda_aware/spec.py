@@ -9,6 +9,7 @@ from ..._model.spec import Check, ComponentSpec, PackageFamily, SearchPaths
 OPENMPI, UCX = "openmpi_cuda_aware", "ucx"
 # Its lib holds private copies of libevent, hwloc and PMIx, which must not shadow the system's.
 PUBLIC_LIBRARIES = "lib/public"
+PREFIX_VARIABLES = ("OPAL_PREFIX", "PMIX_PREFIX", "PRTE_PREFIX")
 
 UCX_SPEC = ComponentSpec(
     name=UCX,
@@ -38,7 +39,9 @@ SPEC = ComponentSpec(
     # The distribution's Open MPI and UCX know nothing of CUDA, and other software stands on them.
     packages=PackageFamily(r"openmpi(?:-(?:bin|common|doc|devel))?|libopenmpi(?:\d+(?:t64)?|-dev)", only_named=True),
     store_name="openmpi",
-    search_paths=SearchPaths(("MPI_HOME",), programs=True, headers=False, library_dir=PUBLIC_LIBRARIES),
+    search_paths=SearchPaths(
+        ("MPI_HOME",), programs=True, headers=False, library_dir=PUBLIC_LIBRARIES, relocation=PREFIX_VARIABLES
+    ),
     fact_key="mpi",
     fact_title="MPI",
     check=Check("mpi", across_hosts=True),

@@ -41,9 +41,10 @@ SPEC = ComponentSpec(
         }
     ),
     wheels={"full": "tensorrt-cu{cuda}-libs", "lean": "tensorrt-lean-cu{cuda}-libs"},
+    bindings={"full": "tensorrt-cu{cuda}-bindings", "lean": "tensorrt-lean-cu{cuda}-bindings"},
     wheel_index="https://pypi.nvidia.com",
     store_name="tensorrt",
-    search_paths=SearchPaths(("TENSORRT_ROOT",), programs=True),
+    search_paths=SearchPaths(("TENSORRT_ROOT",), programs=True, further={"PYTHONPATH": "python"}),
     library=Library(
         stems=("libnvinfer", "libnvinfer_lean", "libnvinfer_dispatch"),
         headers=("NvInferVersion.h",),

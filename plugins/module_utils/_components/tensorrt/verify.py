@@ -1,6 +1,6 @@
 # Copyright: the gpufleet.cuda contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""TensorRT's check: that programs load the release that is installed."""
+"""TensorRT's check: that programs load the release that is installed, and that the full edition runs an engine."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from ..._selftest.results import FAILED, PASSED, SKIPPED, CheckResult
 from ..._selftest.workspace import Workspace, said
 from .spec import SPEC
 
+_NO_BINDINGS = 3
+
 
 def check(workspace: Workspace, gpus: Gpus) -> CheckResult:
     install = used_install(SPEC, workspace)
@@ -27,4 +29,9 @@ def check(workspace: Workspace, gpus: Gpus) -> CheckResult:
     version, installed = said(result), install["version"]
     if installed and not f"{version}.".startswith(".".join(installed.split(".")[:3]) + "."):
         return CheckResult(FAILED, f"{install['path']} has TensorRT {installed}, but programs load {version}.")
-    return CheckResult(PASSED, f"{soname} loads, and is TensorRT {version}. No engine was run.")
+    module = soname.partition(".")[0].replace("libnvinfer", "tensorrt")
+    run = ["run"] if module == "tensorrt" and gpus.usable else []  # The other editions have no builder.
+    script = workspace.folder / "tensorrt_engine.py"
+    result = workspace.run([sys.executable, "-IB", str(script), module, f"{install['path']}/python", *run])
+    status = PASSED if result.status in (0, _NO_BINDINGS) else FAILED
+    return CheckResult(status, f"{soname} loads, and is TensorRT {version}. {said(result)}.")

@@ -23,7 +23,7 @@ def block_steps(stack: PublicStack, warn: Callable[[str], object]) -> list[Step]
     draft = pam_environment(current, stack)
     before, after = pam.session_variables(theirs), pam.session_variables(draft)
     # Where pam_env.conf is read first, our line would replace its value. We cannot repeat one that differs by user.
-    displaced = [name for name in stack.search_paths() if _folders(before, name) - _folders(after, name)]
+    displaced = [name for name in stack.login_paths() if _folders(before, name) - _folders(after, name)]
     if displaced:
         draft = pam_environment(current, stack, left_out=displaced)
         after = pam.session_variables(draft)
@@ -76,8 +76,7 @@ def _warn(
     session: Mapping[str, str],
     warn: Callable[[str], object],
 ) -> None:
-    wanted = {**{name: [value] for name, value in stack.variables().items()}, **stack.search_paths()}
-    del wanted["LD_LIBRARY_PATH"]
+    wanted = {**{name: [value] for name, value in stack.variables().items()}, **stack.login_paths()}
     for name, folders in wanted.items():
         if not set(folders) <= _folders(session, name):
             in_config = re.search(rf"(?m)^[ \t]*{name}\b", readable_text(pam.CONFIG) or "")

@@ -17,19 +17,23 @@ from ..._base.pam import ENVIRONMENT
 from ..._base.process import SYSTEM_PATH, run
 from ..._base.records import MARK
 from ..._base.steps import Step, file_steps
-from ..._store.installs import STORE
+from ..._store.installs import STACKS
 from ..._store.links import make_way
 from . import block, render
 from .etc_environment import block_removal_steps, block_steps
-from .stack import PublicInstall, PublicStack
+from .modulefiles import modulefiles, modules_folder, ours_in, removal_step
+from .stack import ENV_SCRIPT, FISH_SCRIPT, PublicStack
 
-ENV_SCRIPT = "gpufleet-env.sh"
-FISH_SCRIPT = "gpufleet-env.fish"
 PROFILE = Path("/etc/profile.d/gpufleet.sh")
+# Where a login in csh reads our script, and that of Environment Modules. Debian has the first folder.
+_CSH_PROFILES = {
+    Path("/etc/csh/login.d/gpufleet.csh"): Path("/etc/csh/login.d/modules"),
+    Path("/etc/profile.d/gpufleet.csh"): Path("/etc/profile.d/modules.csh"),
+}
 _LINKER_CONFIG = Path("/etc/ld.so.conf.d/00-gpufleet.conf")  # The first folder that has a library wins.
 _LINKER_CACHES = (Path("/etc/ld.so.cache"), Path("/var/cache/ldconfig/aux-cache"))
 # All that setting up the system's files, or taking them away, may change.
-SYSTEM_PATHS = (PROFILE, ENVIRONMENT, backups_of(ENVIRONMENT), _LINKER_CONFIG, *_LINKER_CACHES)
+SYSTEM_PATHS = (PROFILE, *_CSH_PROFILES, ENVIRONMENT, backups_of(ENVIRONMENT), _LINKER_CONFIG, *_LINKER_CACHES)
 
 
 def environment_steps(
@@ -38,19 +42,49 @@ def environment_steps(
     *,
     system_wide: bool,
     adopt: bool,
+    only_modules: bool = False,
     warn: Callable[[str], object] = lambda text: None,
 ) -> list[Step]:
-    if not stack.components:
+    """`stack` is the default one."""
+    if not (stack.components or stack.named or (only_modules and stack.packaged)):
         return []
-    modules = link_dir / STORE / "modulefiles"
-    steps = generated_file_steps(link_dir / ENV_SCRIPT, render.shell_script(stack, modules, run_time_path=True), adopt)
-    if shutil.which("fish", path=SYSTEM_PATH) or (link_dir / FISH_SCRIPT).exists():
-        steps += generated_file_steps(link_dir / FISH_SCRIPT, render.fish_script(stack, modules), adopt)
-    steps += _module_steps(stack, modules, adopt)
-    if system_wide:
-        # No LD_LIBRARY_PATH for everyone: it would override the libraries that Python packages bring.
-        profile = generated_file_steps(PROFILE, render.shell_script(stack, modules, run_time_path=False), adopt)
-        steps += _pam_steps(stack, profile, warn) + _linker_steps(stack, adopt)
+    modules = modules_folder(link_dir)
+    steps = _script_steps(stack, link_dir, modules, adopt) if stack.components else []
+    for name, named in stack.named.items():
+        steps += _script_steps(named, link_dir / STACKS / name, modules, adopt, name)
+    wanted = modulefiles(stack, modules)
+    steps += [step for path, text in wanted.items() for step in generated_file_steps(path, text, adopt)]
+    steps += [removal_step(path) for path in ours_in(modules) if path not in wanted]
+    if not system_wide:
+        return steps
+    only_modules = only_modules or not stack.components
+    steps += _csh_steps(modules if only_modules else None, adopt=adopt)
+    profile = generated_file_steps(PROFILE, render.profile_script(stack, modules, only_modules=only_modules), adopt)
+    if not only_modules:
+        return steps + _pam_steps(stack, profile, warn) + _linker_steps(stack, adopt)
+    steps += [_look_as_root()] * bool(profile) if is_closed(ENVIRONMENT) else block_removal_steps()
+    if (linker := _generated_file_removal(_LINKER_CONFIG)) or profile:
+        steps += [*linker, _refresh_step()]
+    return steps + profile  # Last, so that a run that dies before this is taken up again.
+
+
+def offers_only_modules() -> bool:
+    return render.ONLY_MODULES in (readable_text(PROFILE) or "")
+
+
+def _script_steps(stack: PublicStack, folder: Path, modules: Path, adopt: bool, name: str = "") -> list[Step]:
+    steps = generated_file_steps(folder / ENV_SCRIPT, render.shell_script(stack, modules, name), adopt)
+    if shutil.which("fish", path=SYSTEM_PATH) or (folder / FISH_SCRIPT).exists():
+        steps += generated_file_steps(folder / FISH_SCRIPT, render.fish_script(stack, modules, name), adopt)
+    return steps
+
+
+def _csh_steps(modules: Path | None, *, adopt: bool) -> list[Step]:
+    """Offer csh the modulefiles, or with None take that back."""
+    wanted = next((path for path in _CSH_PROFILES if modules and path.parent.is_dir()), None)
+    steps = [step for path in _CSH_PROFILES if path != wanted for step in _generated_file_removal(path)]
+    if modules and wanted:
+        steps += generated_file_steps(wanted, render.csh_profile(modules, _CSH_PROFILES[wanted]), adopt)
     return steps
 
 
@@ -71,7 +105,7 @@ def is_system_wide(link_dir: Path) -> bool:
     """Whether the system's files lead to this folder's links, and not to those of another prefix."""
     profile = readable_text(PROFILE) or ""
     if MARK in profile:
-        return f'export MODULEPATH={shlex.quote(str(link_dir / STORE / "modulefiles"))}"' in profile
+        return f'export MODULEPATH={shlex.quote(str(modules_folder(link_dir)))}"' in profile
     # The profile script has been deleted. The other two files name what this prefix's own script names.
     script = readable_text(link_dir / ENV_SCRIPT) or ""
     linker = readable_text(_LINKER_CONFIG) or ""
@@ -85,7 +119,7 @@ def system_removal_steps(link_dir: Path) -> list[Step]:
     if not is_system_wide(link_dir):
         return []
     steps = [_look_as_root()] if is_closed(ENVIRONMENT) else block_removal_steps()
-    steps += [*_generated_file_removal(_LINKER_CONFIG), _refresh_step()]
+    steps += [*_generated_file_removal(_LINKER_CONFIG), _refresh_step(), *_csh_steps(None, adopt=False)]
     return steps + _generated_file_removal(PROFILE)  # Last, so that a run that dies before this is taken up again.
 
 
@@ -126,22 +160,6 @@ def generated_file_steps(path: Path, text: str, adopt: bool) -> list[Step]:
     current = read_text(path)
     foreign = [make_way(path, adopt=adopt)] if current and MARK not in current else []
     return foreign + file_steps(path, text)
-
-
-def _module_version(component: PublicInstall) -> str:
-    return ".".join(component.version.split(".")[:2]) if component.name == "cuda" else component.version
-
-
-def _module_steps(stack: PublicStack, modules: Path, adopt: bool) -> list[Step]:
-    wanted = {modules / each.name / _module_version(each): render.modulefile(each, stack) for each in stack.components}
-    for each in stack.defaults:
-        if each.name == "cuda":
-            wanted[modules / "cuda/.version"] = render.module_default(_module_version(each))
-    steps = [step for path, text in wanted.items() for step in generated_file_steps(path, text, adopt)]
-    for path in sorted(modules.glob("*/*")):
-        if path not in wanted and path.is_file() and MARK in (read_text(path) or ""):
-            steps += file_steps(path, None)
-    return steps
 
 
 def _linker_steps(stack: PublicStack, adopt: bool) -> list[Step]:

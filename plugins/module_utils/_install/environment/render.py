@@ -1,19 +1,21 @@
 # Copyright: the gpufleet.cuda contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The text of each environment file."""
+"""The text of each environment file but the modulefiles."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ..._base import pam
 from ..._base.process import SYSTEM_PATH
 from ..._base.records import MARK
+from ..._registry.index import HOME_VARIABLES
+from ..._store.installs import RECORD, STACKS
 from . import block
-from .stack import INCLUDE_PATHS, PublicInstall, PublicStack
+from .stack import INCLUDE_PATHS, PublicStack
 
 # Only one toolkit may be on an include path. gcc ignores -I for a folder that is on it, and CMake leaves out -isystem,
 # so a build that named the second toolkit there would get the headers of the first.
@@ -25,34 +27,91 @@ _WITHOUT_LAST_TOOLKIT = """\
     {name}=${{_gpufleet%:}}
   esac
   unset _gpufleet _gpufleet_old"""
-_WITHOUT_DEFAULT_TOOLKIT = """\
-if {{[info exists ModuleTool] && $ModuleTool eq "Modules" && [versioncmp $ModuleToolVersion 5] >= 0}} {{
-  if {{[getenv GPUFLEET_HIDDEN_HEADERS] ne "" || {folder} in [split [getenv CPLUS_INCLUDE_PATH] :]}} {{
-    setenv GPUFLEET_HIDDEN_HEADERS {folder}
-    remove-path --prepend-on-unload CPLUS_INCLUDE_PATH {folder}
-    remove-path --prepend-on-unload C_INCLUDE_PATH {folder}
-  }}
-}}"""
+ONLY_MODULES = "# Only the modulefiles are offered."
+# Environment Modules adds the site's own folders only if it starts with no MODULEPATH, and its script comes after ours.
+_START_MODULES = '[ -n "${MODULEPATH-}" ] || [ ! -r /etc/profile.d/modules.sh ] || . /etc/profile.d/modules.sh'
+_START_MODULES_IN_CSH = "if (! $?MODULEPATH && -r {script}) source {script}"
+_SEARCH_PATHS = "PATH LD_LIBRARY_PATH LIBRARY_PATH CPLUS_INCLUDE_PATH C_INCLUDE_PATH PKG_CONFIG_PATH PYTHONPATH"
+# A stack is known by the variables that name its roots, however a shell came by them. Other software's roots stay.
+_LEAVE_STACK = f"""\
+for _gpufleet in {" ".join(HOME_VARIABLES)}; do
+  eval "_gpufleet_root=\\${{$_gpufleet-}}"
+  case $_gpufleet_root in /usr/local/cuda* | */{STACKS}/"${{GPUFLEET_STACK-}}"/*) ;; *)
+    [ -f "$_gpufleet_root/{RECORD}" ] || continue
+  esac
+  unset "$_gpufleet"
+  for _gpufleet in {_SEARCH_PATHS}; do
+    eval "_gpufleet_old=\\${{$_gpufleet:+\\$$_gpufleet:}}"
+    _gpufleet_new=
+    while [ -n "$_gpufleet_old" ]; do
+      case $_gpufleet_old in "$_gpufleet_root"/*) ;; *) _gpufleet_new=$_gpufleet_new:${{_gpufleet_old%%:*}} ;; esac
+      _gpufleet_old=${{_gpufleet_old#*:}}
+    done
+    if [ -n "$_gpufleet_new" ]; then export "$_gpufleet=${{_gpufleet_new#:}}"; else unset "$_gpufleet"; fi
+  done
+done
+unset GPUFLEET_STACK _gpufleet _gpufleet_root _gpufleet_old _gpufleet_new"""
+_LEAVE_STACK_IN_FISH = f"""\
+begin; set -l home; set -l name; set -l each
+  for home in {" ".join(HOME_VARIABLES)}
+    set -l root "$$home"
+    string match -q '/usr/local/cuda*' -- $root; or string match -q "*/{STACKS}/$GPUFLEET_STACK/*" -- $root
+    or test -f "$root/{RECORD}"; or continue
+    set -eg $home
+    for name in {_SEARCH_PATHS}
+      set -l kept
+      for each in $$name
+        test (string sub -l (string length -- "$root/") -- "$each ") = "$root/"; or set -a kept $each
+      end
+      if set -q kept[1]; set -gx $name $kept; else; set -eg $name; end
+    end
+  end
+  set -eg GPUFLEET_STACK
+end"""
 
 
-def shell_script(stack: PublicStack, modules: Path, *, run_time_path: bool) -> str:
-    """A script for any POSIX shell. Sourcing it twice changes nothing."""
-    lines = [MARK]
-    for name, folders in {**stack.search_paths(), "MODULEPATH": [str(modules)]}.items():
-        if run_time_path or name != "LD_LIBRARY_PATH":
-            ours = shlex.quote(":".join(folders))
-            lines.append(f'case "${{{name}-}}:" in {ours}:*) ;; *)')
-            if name in INCLUDE_PATHS and "CUDA_HOME" in stack.variables():
-                lines.append(_WITHOUT_LAST_TOOLKIT.format(name=name))
-            # An empty entry would mean the working directory.
-            lines += [f'  export {name}={ours}"${{{name}:+:${name}}}"', "esac"]
+def shell_script(stack: PublicStack, modules: Path, name: str = "") -> str:
+    """A script for any POSIX shell. Sourcing it twice changes nothing. That of a named stack replaces any other."""
+    return _script([MARK], stack, {**stack.search_paths(), "MODULEPATH": [str(modules)]}, name)
+
+
+def profile_script(stack: PublicStack, modules: Path, *, only_modules: bool) -> str:
+    """The script that every login reads."""
+    if only_modules:
+        return _script([MARK, ONLY_MODULES, _START_MODULES], PublicStack((), ()), {"MODULEPATH": [str(modules)]})
+    return _script([MARK, _START_MODULES], stack, {**stack.login_paths(), "MODULEPATH": [str(modules)]})
+
+
+def csh_profile(modules: Path, modules_script: Path) -> str:
+    ours = "'" + str(modules).replace("'", "'\\''").replace("!", "\\!") + "'"
+    lines = [MARK, _START_MODULES_IN_CSH.format(script=modules_script), "if (! $?MODULEPATH) setenv MODULEPATH " + ours]
+    return "\n".join([*lines, f'if (":${{MODULEPATH}}:" !~ *:{ours}:*) setenv MODULEPATH {ours}:"$MODULEPATH"', ""])
+
+
+def _script(start: Sequence[str], stack: PublicStack, paths: Mapping[str, Sequence[str]], stack_name: str = "") -> str:
+    lines = list(start)
+    if stack_name:
+        lines += [_LEAVE_STACK, f"export GPUFLEET_STACK={shlex.quote(stack_name)}"]
+    elif stack.named:
+        lines += ['if [ -n "${GPUFLEET_STACK-}" ]; then', _LEAVE_STACK, "fi"]
+    for name, folders in paths.items():
+        ours = shlex.quote(":".join(folders))
+        lines.append(f'case "${{{name}-}}:" in {ours}:*) ;; *)')
+        if name in INCLUDE_PATHS and "CUDA_HOME" in stack.variables():
+            lines.append(_WITHOUT_LAST_TOOLKIT.format(name=name))
+        # An empty entry would mean the working directory.
+        lines += [f'  export {name}={ours}"${{{name}:+:${name}}}"', "esac"]
     lines += [f"export {name}={shlex.quote(value)}" for name, value in stack.variables().items()]
     return "\n".join(lines) + "\n"
 
 
-def fish_script(stack: PublicStack, modules: Path) -> str:
-    """The same for fish, which cannot source a POSIX script."""
+def fish_script(stack: PublicStack, modules: Path, stack_name: str = "") -> str:
+    """The same as `shell_script` for fish, which cannot source a POSIX script."""
     lines = [MARK]
+    if stack_name:
+        lines += [_LEAVE_STACK_IN_FISH, f"set -gx GPUFLEET_STACK {_fish(stack_name)}"]
+    elif stack.named:
+        lines += ["if set -q GPUFLEET_STACK", _LEAVE_STACK_IN_FISH, "end"]
     for name, folders in {**stack.search_paths(), "MODULEPATH": [str(modules)]}.items():
         ours = " ".join(map(_fish, folders))
         last_toolkit = ' "$CUDA_HOME/include"' if name in INCLUDE_PATHS and "CUDA_HOME" in stack.variables() else ""
@@ -60,20 +119,6 @@ def fish_script(stack: PublicStack, modules: Path) -> str:
         lines.append(f"set -gx {name} {ours} (begin; set -l each; {rest}; end)")
     lines += [f"set -gx {name} {_fish(value)}" for name, value in stack.variables().items()]
     return "\n".join(lines) + "\n"
-
-
-def modulefile(component: PublicInstall, stack: PublicStack) -> str:
-    lines = ["#%Module1.0", MARK, f"module-whatis {_tcl(f'{component.name} {component.version}')}"]
-    lines.append(f"conflict {component.name}")
-    if component.name == "cuda" and (default := stack.variables().get("CUDA_HOME")):
-        lines.append(_WITHOUT_DEFAULT_TOOLKIT.format(folder=_tcl(f"{default}/include")))
-    lines += [f"setenv {name} {_tcl(value)}" for name, value in component.variables().items()]
-    lines += [f"prepend-path {name} {_tcl(str(folder))}" for name, folder in component.search_paths().items()]
-    return "\n".join(lines) + "\n"
-
-
-def module_default(version: str) -> str:
-    return f"#%Module1.0\n{MARK}\nset ModulesVersion {_tcl(version)}\n"
 
 
 def linker_config(folders: Sequence[Path]) -> str:
@@ -85,8 +130,8 @@ def pam_environment(current: str | None, stack: PublicStack, *, left_out: Collec
     theirs = block.without_block(current)
     before = {"PATH": SYSTEM_PATH, **pam.variables(theirs or "")}
     values = stack.variables()
-    for name, folders in stack.search_paths().items():
-        if name not in ("LD_LIBRARY_PATH", *left_out):
+    for name, folders in stack.login_paths().items():
+        if name not in left_out:
             rest = before[name].split(":") if before.get(name) else []
             values[name] = ":".join(folders + [folder for folder in rest if folder not in folders])
     return block.with_block(theirs, values)
@@ -94,7 +139,3 @@ def pam_environment(current: str | None, stack: PublicStack, *, left_out: Collec
 
 def _fish(text: str) -> str:
     return "'" + re.sub(r"(['\\])", r"\\\1", text) + "'"
-
-
-def _tcl(text: str) -> str:
-    return '"' + re.sub(r'([\\"$\[\]{}])', r"\\\1", text) + '"'

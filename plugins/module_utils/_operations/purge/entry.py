@@ -91,7 +91,7 @@ def _request(params: Options) -> PurgeRequest:
         )
     paths = [Path(os.path.realpath(path)) for path in params["paths"]]
     flags = {name: params[name] for name in ("dependents", "orphans", "force")}
-    return PurgeRequest(selection, prefix, link_dir, system, paths, set_aside=aside, **flags)
+    return PurgeRequest(selection, prefix, link_dir, system, paths, set_aside=aside, stacks=params["stacks"], **flags)
 
 
 def _result(purge: Purge) -> TaskResult:

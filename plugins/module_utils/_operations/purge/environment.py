@@ -17,17 +17,17 @@ from ..._base.records import MARK
 from ..._base.steps import Step
 from ..._install.environment.block import without_block
 from ..._install.environment.files import (
-    ENV_SCRIPT,
-    FISH_SCRIPT,
     SYSTEM_PATHS,
     environment_steps,
     is_system_wide,
+    offers_only_modules,
     system_removal_steps,
 )
-from ..._install.environment.stack import PublicStack, read_stack
+from ..._install.environment.modulefiles import leading_to, modules_folder
+from ..._install.environment.stack import ENV_SCRIPT, FISH_SCRIPT, PublicStack, read_stacks, stack_folders
 from ..._registry.index import BY_STORE_NAME
 from ..._removal.removal_set import RemovalSet, children, files_below, must_run
-from ..._store.installs import STORE, install_of
+from ..._store.installs import install_of
 
 _PROFILES, _LINKER_PARTS = Path("/etc/profile.d"), Path("/etc/ld.so.conf.d")
 _LINKER_CACHE = Path("/etc/ld.so.cache")
@@ -39,26 +39,40 @@ _OLD_VALUE = re.compile(r"\$\{(\w+):?\+:?\$\{?\1\}?:?\}")  # As in ${PATH:+:${PA
 
 def own_environment_steps(removals: RemovalSet, *, is_shared: bool) -> list[Step]:
     """`is_shared`: other hosts read the files in the folder of the links."""
-    stack, system = (
-        read_stack(removals.prefix, removals.link_dir),
-        removals.system and is_system_wide(removals.link_dir),
-    )
-    lost = [each for each in stack.components if removals.loses(each.path) or located(each.path) in removals.files]
-    rest = [each for each in stack.components if each not in lost]
-    script, modules = removals.link_dir / ENV_SCRIPT, removals.link_dir / STORE / "modulefiles"
-    fish_script = removals.link_dir / FISH_SCRIPT
+    link_dir, modules = removals.link_dir, modules_folder(removals.link_dir)
+    default, system = read_stacks(removals.prefix, link_dir), removals.system and is_system_wide(link_dir)
+    stacks = {link_dir: default}
+    stacks.update({folder: default.named.get(folder.name, PublicStack((), ())) for folder in stack_folders(link_dir)})
+    every = [each for stack in stacks.values() for each in stack.components]
+    lost = [each for each in every if removals.loses(each.path) or located(each.path) in removals.files]
+    rest = [each for each in every if each not in lost]
+    scripts = {folder: [folder / ENV_SCRIPT, folder / FISH_SCRIPT] for folder in stacks}
+    emptied = [
+        path for folder, stack in stacks.items() if set(stack.components) <= set(lost) for path in scripts[folder]
+    ]
     if rest and not (is_shared and removals.selection.keeps_nothing):
-        what = ", ".join(f"{each.name} {each.version}" for each in rest)
-        maybe = (script, fish_script, modules, *(SYSTEM_PATHS if system else ()))
+        what = ", ".join(dict.fromkeys(f"{each.name} {each.version}" for each in rest))
+        maybe = (*(path for each in scripts.values() for path in each), modules, *(SYSTEM_PATHS if system else ()))
+        steps = _removal_of_generated(removals, emptied)
+        taken = {component for component, _version in removals.found}
+        is_stale = (
+            lost
+            or steps
+            or leading_to(removals.roots, modules)
+            or any(BY_STORE_NAME[each.name] in taken for each in default.packaged)
+            or any(_names_a_missing_folder(folder / ENV_SCRIPT, stack) for folder, stack in stacks.items())
+        )
         rewrite = functools.partial(_rewrite, removals, system)
-        is_stale = lost or _names_a_missing_folder(script, stack)
-        return [Step(f"write the environment for what stays: {what}", rewrite, maybe=maybe)] if is_stale else []
+        return [*steps, Step(f"write the environment for what stays: {what}", rewrite, maybe=maybe)] if is_stale else []
     if not (lost or removals.found or removals.selection.everything):
         return []
-    generated = [] if rest else [script, fish_script, *files_below(modules)]
-    steps = system_removal_steps(removals.link_dir) if system else []
+    steps = system_removal_steps(link_dir) if system else []
     removals.files.update(path for step in steps if step.kind == "remove" for path in step.paths)
-    return steps + removals.remove(path for path in generated if MARK in (readable_text(path) or ""))
+    return steps + _removal_of_generated(removals, [] if rest else [*emptied, *files_below(modules)])
+
+
+def _removal_of_generated(removals: RemovalSet, paths: Iterable[Path]) -> list[Step]:
+    return removals.remove(path for path in paths if MARK in (readable_text(path) or ""))
 
 
 def their_environment_steps(removals: RemovalSet) -> list[Step]:
@@ -146,10 +160,6 @@ def _names_a_missing_folder(script: Path, stack: PublicStack) -> bool:
 
 
 def _rewrite(removals: RemovalSet, system: bool) -> None:
-    for step in environment_steps(
-        read_stack(removals.prefix, removals.link_dir), removals.link_dir, system_wide=system, adopt=False
-    ):
+    stack, only_modules = read_stacks(removals.prefix, removals.link_dir), system and offers_only_modules()
+    for step in environment_steps(stack, removals.link_dir, system_wide=system, only_modules=only_modules, adopt=False):
         step.apply()
-    for folder in children(removals.link_dir / STORE / "modulefiles"):
-        if folder.name in BY_STORE_NAME and folder.is_dir() and not (folder.is_symlink() or children(folder)):
-            folder.rmdir()

@@ -25,6 +25,7 @@ from ..._registry.components import all_specs
 from ..._removal.removal_set import RemovalSet, must_run
 from ..._removal.steps import etc_folder_steps, login_user_steps
 from ..verify.record import own_record, system_record
+from .store import link_folders
 
 _DRIVER_FILES = (driver.OPTIONS_FILE, driver.BLACKLIST_FILE, driver.LOAD_FILE, driver.PERSISTENCE_FILE)
 _INITRAMFS_TOOLS = (("update-initramfs", "-u", "-k", "all"), ("dracut", "--force", "--regenerate-all"))
@@ -55,7 +56,7 @@ def compiler_link_steps(removals: RemovalSet) -> list[Step]:
 
 def home_steps(removals: RemovalSet) -> list[Step]:
     """The last verification would vouch for what is gone."""
-    if not removals.found:
+    if not (removals.found or removals.stacks):
         return []
     with as_login_user():
         steps = login_user_steps(
@@ -66,16 +67,15 @@ def home_steps(removals: RemovalSet) -> list[Step]:
 
 def record_steps(removals: RemovalSet) -> list[Step]:
     everything = removals.selection.keeps_nothing
-    records = _verifications(removals, system_record) if everything or removals.found else []
-    return removals.remove([*records, ADDED] if everything else records)
+    records = _verifications(removals, system_record) if everything or removals.found or removals.stacks else []
+    return removals.remove([*records, ADDED] if everything and not removals.stacks else records)
 
 
 def _verifications(removals: RemovalSet, path_of: Callable[..., Path]) -> list[Path]:
-    """This stack's record, and one of release 1.0, which counts for every stack."""
-    shared = load_record(path_of(), ())
-    return sorted(
-        {path_of(link_dir=str(removals.link_dir)), *([path_of()] if shared and "link_dir" not in shared else [])}
-    )
+    """The records of the stacks that it covers, and one of release 1.0, which counts for every stack."""
+    shared = None if removals.stacks else load_record(path_of(), ())
+    own = (path_of(link_dir=str(folder)) for folder in link_folders(removals))
+    return sorted({*own, *([path_of()] if shared and "link_dir" not in shared else [])})
 
 
 def in_use(removals: RemovalSet) -> list[str]:

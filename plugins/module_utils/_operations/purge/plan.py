@@ -16,6 +16,7 @@ from ..._base.mounts import read_mounts
 from ..._base.records import SYSTEM_FOLDER
 from ..._base.steps import Step
 from ..._hooks.purge import removal_of
+from ..._install.environment.stack import stack_folders
 from ..._model.spec import DRIVER, TOOLKIT
 from ..._packages.host import host_manager
 from ..._packages.manager import Manager
@@ -53,6 +54,7 @@ class PurgeRequest:
     orphans: bool = True
     force: bool = False
     set_aside: Path | None = None  # The folder that holds the one for what is set aside.
+    stacks: Sequence[str] = ()  # The named stacks, if it covers nothing else.
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def plan_purge(request: PurgeRequest) -> Purge:
     aside = SetAside.of(request.prefix, system=request.system, parent=request.set_aside)
     removals = RemovalSet(request.selection, request.prefix, request.link_dir, request.system, aside)
     store.check_store(removals)
+    if request.stacks:
+        return _purge_of_stacks(request, removals)
     stack = collect(prefixes=[str(folder) for folder in (request.prefix, request.link_dir, *request.paths)])
     manager = _manager() if request.system else None
     packages, of_packages = _packages(removals, manager, request) if manager else (PackageChoice(), [])
@@ -83,7 +87,11 @@ def plan_purge(request: PurgeRequest) -> Purge:
     of_settings = host_state.settings_steps(removals) if request.system else []
     emptied = bool(removals.roots & set(installs_in(request.prefix)))
     of_unmanaged = unmanaged_steps(removals, stack, request.paths)
-    folders = [request.link_dir, *(root.parent for root in removals.roots), *_USUAL_FOLDERS * request.system]
+    folders = [
+        *store.link_folders(removals),
+        *(root.parent for root in removals.roots),
+        *_USUAL_FOLDERS * request.system,
+    ]
     links = store.default_link_steps(removals, folders)
     links += host_state.compiler_link_steps(removals)
     before, after, of_sources = list[Step](), list[Step](), list[Step]()
@@ -115,6 +123,37 @@ def plan_purge(request: PurgeRequest) -> Purge:
         [emptying, removals.environments, of_settings, of_driver, emptied, of_unmanaged, of_packages, of_sources]
     )
     return Purge(emptying + steps, list(dict.fromkeys(removals.kept)), removals.problems, reboot, aside, software)
+
+
+def _purge_of_stacks(request: PurgeRequest, removals: RemovalSet) -> Purge:
+    """Their links and files go, and the installs that no other stack uses."""
+    there = {folder.name: folder for folder in stack_folders(request.link_dir)}
+    removals.stacks = [there[name] for name in request.stacks if name in there]
+    if lacking := [name for name in request.stacks if name not in there]:
+        others = f"The stacks here are: {', '.join(there)}." if there else "This host has none."
+        removals.kept.append(f"everything but the stack {' and '.join(lacking)}, which is not there. {others}")
+    steps = []
+    if removals.stacks:
+        of_store = store.store_steps(removals)
+        steps = [
+            step
+            for remove in filter(None, map(removal_of, sorted({name for name, _version in removals.found})))
+            for step in remove(removals)
+        ]
+        steps += (
+            store.default_link_steps(removals, removals.stacks) + host_state.compiler_link_steps(removals) + of_store
+        )
+        is_shared = bool(link_sharers(request.prefix, request.link_dir))
+        steps += environment.own_environment_steps(removals, is_shared=is_shared) + host_state.home_steps(removals)
+        steps += host_state.record_steps(removals) if request.system else []
+        steps += (
+            store.housekeeping_steps(removals) + removals.prune(removals.roots) + store.stack_folder_steps(removals)
+        )
+        steps += removals.prune(store.store_folders(removals), only_whole=True)
+    removals.problems += removals.aside.problems() + ([] if request.force else host_state.in_use(removals))
+    return Purge(
+        steps, list(dict.fromkeys(removals.kept)), removals.problems, False, removals.aside, bool(removals.roots)
+    )
 
 
 def _manager() -> Manager:
@@ -184,4 +223,5 @@ def _folder_steps(removals: RemovalSet) -> list[Step]:
     if removals.system and any(component == TOOLKIT for component, _version in removals.found):
         others = [*_PROFILERS, runfiles.MANIFESTS, runfiles.MANIFESTS.parent]
     others += [SYSTEM_FOLDER] * (removals.system and bool(removals.files))
-    return removals.prune(removals.roots) + removals.prune([*store.store_folders(removals), *others], only_whole=True)
+    steps = removals.prune(removals.roots) + store.stack_folder_steps(removals)
+    return steps + removals.prune([*store.store_folders(removals), *others], only_whole=True)

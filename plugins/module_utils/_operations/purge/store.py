@@ -18,6 +18,7 @@ from ..._base.platforms import platform_name
 from ..._base.records import SYSTEM_FOLDER, load_record
 from ..._base.steps import Step
 from ..._base.versions import numbers
+from ..._install.environment.stack import stack_folders
 from ..._model.facts import GpuStack
 from ..._packages.transaction import listing
 from ..._registry.components import with_facts
@@ -36,6 +37,7 @@ from ..._store.gc_roots import (
 from ..._store.installs import (
     BUILDING,
     RECORD,
+    STACKS,
     STAGING,
     STORE,
     edited_files,
@@ -56,10 +58,17 @@ def store_steps(removals: RemovalSet) -> list[Step]:
         used_by_others(removals.prefix, removals.link_dir),
         links_to_installs(removals.prefix, removals.link_dir),
     )
-    chosen = [install for install in installs_in(removals.prefix) if removals.selection.takes(*_identity(install))]
+    taken = [
+        link
+        for link, install in links.items()
+        if removals.covers(link) and removals.selection.takes(*_identity(install))
+    ]
+    remaining = [install for link, install in links.items() if link not in taken]
+    candidates = sorted({links[link] for link in taken}) if removals.stacks else installs_in(removals.prefix)
+    chosen = [each for each in candidates if removals.selection.takes(*_identity(each)) and each not in remaining]
     shared = {name for gc_root in link_sharers(removals.prefix, removals.link_dir) for name in gc_root.installs}
-    public = [link for link, install in links.items() if install in chosen and install.name not in shared]
-    public += [link for link in children(removals.link_dir) if _is_dangling(link, removals)]
+    public = [link for link in taken if links[link].name not in shared]
+    public += [link for folder in link_folders(removals) for link in children(folder) if _is_dangling(link, removals)]
     contents = []
     for install in chosen:
         component, version = _identity(install)
@@ -81,7 +90,6 @@ def store_steps(removals: RemovalSet) -> list[Step]:
             contents += removals.remove([log])
             removals.roots.add(install)
         removals.found.append((component, version))
-    remaining = [install for install in links.values() if install not in chosen]
     note = gc_root_steps(removals.prefix, removals.link_dir, remaining, platform=platform_name(host_platform()))
     if not remaining:
         note = removals.remove(own_gc_root_paths(removals.prefix, removals.link_dir))
@@ -89,6 +97,16 @@ def store_steps(removals: RemovalSet) -> list[Step]:
         note = []
     # The note comes last, since a full disk has no room to write it until then.
     return removals.remove(public) + contents + note
+
+
+def link_folders(removals: RemovalSet) -> list[Path]:
+    """Return the folder of each stack that the purge covers."""
+    return list(removals.stacks) or [removals.link_dir, *stack_folders(removals.link_dir)]
+
+
+def stack_folder_steps(removals: RemovalSet) -> list[Step]:
+    named = [folder for folder in link_folders(removals) if folder != removals.link_dir]
+    return removals.prune([removals.link_dir / STACKS, *named] if named else [], only_whole=True)
 
 
 def check_store(removals: RemovalSet) -> None:

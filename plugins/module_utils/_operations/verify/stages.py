@@ -16,8 +16,10 @@ from ..._base.mappings import Options, TaskResult
 from ..._base.records import MARK
 from ..._base.steps import converge, file_steps
 from ..._hooks.cluster import run_ring_of
+from ..._install.environment.stack import stack_folders
 from ..._registry.index import OWNERS
 from ..._selftest.workspace import work_folder
+from ..current import current_releases
 from . import host, keys, record
 
 if TYPE_CHECKING:
@@ -28,7 +30,8 @@ def _check(module: AnsibleModule, request: Options) -> TaskResult:
     link_dir = os.path.expanduser(request["link_dir"])
     begun = record.begun_record(["driver", *request["checks"]], link_dir)
     _keep(module, record.own_record(link_dir=link_dir), begun)
-    return {**host.verify(request, request["sources"]), "is_root": os.geteuid() == 0}
+    stacks = {folder.name: list(current_releases(str(folder), ())) for folder in stack_folders(link_dir)}
+    return {**host.verify(request, request["sources"]), "is_root": os.geteuid() == 0, "stacks": stacks}
 
 
 def _key(module: AnsibleModule, _request: Options) -> TaskResult:

@@ -4,19 +4,26 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from dataclasses import replace
 
+from ....module_utils._base.errors import GpufleetError
+from ....module_utils._base.mappings import Options
+from ....module_utils._base.versions import Version
 from ....module_utils._components.cuda_toolkit.spec import SPEC
 from ....module_utils._model.plan import CONDA, ComponentPlan
 from ....module_utils._model.spec import TOOLKIT
+from ....module_utils._model.survey import HostSurvey
 from ..._install.contexts import PlanContext
 from ..._install.planner import Planner
 from ..._inventory.toolkit_parts import part_name
 from ..._inventory.values import Values, clean
-from ..._model.release import DISTRO, ComponentRequest
+from ..._model.release import DISTRO, PACKAGE_SOURCES, ComponentRequest, Host
 from ..._model.version_spec import VersionSpec
 from ..._resolver.rules import compiles_on_its_own, default_gcc, gcc_for_nvcc
 
+_GCC = "cuda_toolkit_gcc"
 _NOT_WHOLE = {
     "wheel": "NVIDIA's wheels lack the static math libraries and the debugger, which the source conda has, and the "
     "Nsight profilers, which the source archive has.",
@@ -27,8 +34,22 @@ _NOT_WHOLE = {
 class ToolkitPlanner(Planner):
     def requests(self, values: Values, specs: tuple[VersionSpec, ...]) -> list[ComponentRequest]:
         (want,) = super().requests(values, specs)
+        if values.text(_GCC) and want.source in PACKAGE_SOURCES:
+            raise GpufleetError(
+                f"{_GCC} is set, and the source {want.source} installs packages, whose nvcc takes the distribution's "
+                "gcc. Remove it, or set cuda_toolkit_source to conda, wheel or archive."
+            )
         parts = {part_name(clean(part)) for part in values.items("cuda_toolkit_components")}
         return [replace(want, components=() if "all" in parts else tuple(sorted(parts)))]
+
+    def options(self, values: Values, link_dir: str) -> Options:
+        path = values.host_path(_GCC)
+        if path and not re.search(r"g(cc|\+\+)[^/]*$", path):
+            raise GpufleetError(f"{_GCC} is {path}. Give the path of the program itself, such as {path}/bin/gcc.")
+        return {"gcc": path}
+
+    def describe(self, host: Host, survey: HostSurvey, options: Options) -> Host:
+        return replace(host, own_gcc=Version.of(survey.components[TOOLKIT]["version"]))
 
     def plan(self, context: PlanContext) -> ComponentPlan:
         plan, want = super().plan(context), context.want(TOOLKIT)
@@ -39,6 +60,8 @@ class ToolkitPlanner(Planner):
         plan = replace(plan, notices=(*plan.notices, *_lacks(want)))
         if not compiles_on_its_own(want):
             return plan
+        if own := context.survey.components.get(TOOLKIT):
+            return _with_own_gcc(plan, own)
         if plan.archives:  # Packages depend on the compilers.
             plan = replace(plan, tools=("gcc", "g++", *plan.tools))
         return _with_older_gccs(plan, context)
@@ -50,6 +73,18 @@ def _lacks(want: ComponentRequest) -> list[str]:
     if want.source == "wheel" and "cuxxfilt" in want.components:
         notices.append("The wheel of cuxxfilt has only a header. The sources conda and archive have cu++filt.")
     return list(filter(None, notices))
+
+
+def _with_own_gcc(plan: ComponentPlan, gcc: Options) -> ComponentPlan:
+    """The links to it are a part of the install, so a stack with another compiler gets an install of its own."""
+    paths = tuple(gcc["paths"])
+    archives = (
+        replace(each, own_compilers=paths, key=hashlib.sha256(repr((each.key, paths)).encode()).hexdigest()[:12])
+        for each in plan.archives
+    )
+    return replace(
+        plan, archives=tuple(archives), notices=(*plan.notices, f"nvcc uses gcc {gcc['version']}: {paths[0]}")
+    )
 
 
 def _with_older_gccs(plan: ComponentPlan, context: PlanContext) -> ComponentPlan:

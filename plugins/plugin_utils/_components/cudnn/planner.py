@@ -21,6 +21,8 @@ from ..._model.version_spec import VersionSpec
 
 
 class CudnnPlanner(Planner):
+    not_in_stacks = ("cudnn_into_toolkit", "cudnn_samples")
+
     def requests(self, values: Values, specs: tuple[VersionSpec, ...]) -> list[ComponentRequest]:
         (want,) = super().requests(values, specs)
         if not values.flag("cudnn_samples"):

@@ -29,6 +29,7 @@ _FLAGS = ("cflags", "cxxflags", "fcflags", "ldflags")
 
 class OpenMpiPlanner(Planner):
     is_built = True
+    not_in_stacks = (f"{OPENMPI}_prefix",)
     check_variables = (f"{OPENMPI}_env_script",)
 
     def requests(self, values: Values, specs: tuple[VersionSpec, ...]) -> list[ComponentRequest]:
@@ -83,6 +84,7 @@ class OpenMpiPlanner(Planner):
             "cuda": toolkit.path,
             "adopt": context.request.adopt,
             "source_id": source_id(files),
+            **({"stack": context.host.stack} if context.host.stack else {}),
         }
         below = ucx.plan(context, build, series)
         if below.options:

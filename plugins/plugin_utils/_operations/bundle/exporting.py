@@ -19,7 +19,7 @@ from ....module_utils._base.files import format_size
 from ....module_utils._base.mappings import JsonObject
 from ....module_utils._base.urls import redact
 from ....module_utils._model.codec import decode, encode
-from ....module_utils._model.plan import File, HostPlan
+from ....module_utils._model.plan import File, HostPlan, unqualified
 from ....module_utils._net.bundle_files import FILES, Entry, entry_of
 from ....module_utils._store.installs import BUILD_NEEDS
 from ..._model.release import TITLES, Remark
@@ -40,7 +40,7 @@ def export(action: Action, folder: Path, *, check_mode: bool) -> bool:
         return any(offer not in read_contents(folder)["releases"] for offer in offers)
     with writing(folder, state) as writer:
         plan = decode(HostPlan, resolved["plan"])
-        alike = json.dumps([plan.platform, encode(plan.components)])
+        alike = json.dumps([plan.platform, encode(plan.all_components)])
         notices = state.once("exported", alike, _Gathering(action, plan, writer).run)
         writer.add_releases(offers)
     state.put("export", action.host, {"added": writer.added, "notices": notices})
@@ -69,7 +69,7 @@ class _Gathering:
 
     def run(self) -> list[str]:
         """Returns the notices."""
-        action, components = self.action, self.plan.components
+        action, components = self.action, self.plan.all_components.values()
         installers = [file for each in components if each.packages for file in each.packages.installers]
         for file in [
             *installers,
@@ -109,7 +109,7 @@ class _Gathering:
     def _add_builds(self) -> tuple[list[str], list[str]]:
         """Returns the packages that the builds load, and notices."""
         writer, fetcher = self.writer, self.action.fetcher
-        for sources in (build.sources for each in self.plan.components for build in each.builds):
+        for sources in (build.sources for each in self.plan.all_components.values() for build in each.builds):
             there = [file for file in sources if writer.has(file.sha256 or "")]
             self._add_file(there[0] if there else fetcher.fetch_any(sources)[0])
         needs, notices, builds = [], [], writer.contents["builds"]
@@ -125,7 +125,7 @@ class _Gathering:
                     needs += _needs(writer.folder / FILES / builds[key]["sha256"])
             if not (keys and keys[0] in builds):
                 notices.append(
-                    f"{TITLES[name]} is there as source, so the site will build it once. "
+                    f"{TITLES[unqualified(name)[1]]} is there as source, so the site will build it once. "
                     "To bring a build, run site.yml here first."
                 )
         return needs, notices

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ....module_utils._base.versions import numbers
 from ....module_utils._diagnostics.stack import is_private
@@ -22,7 +22,8 @@ COLUMNS = {
 }
 
 
-def components(stack: GpuStack) -> dict[str, str]:
+def components(stack: GpuStack, current: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """`current` has the versions in the default stack, by component."""
     platform = stack["platform"]
     architecture = platform["architecture"] if platform["architecture"] != "x86_64" else None
     system = (platform["distribution"], platform["version"], architecture, "WSL" * platform["wsl"])
@@ -31,16 +32,21 @@ def components(stack: GpuStack) -> dict[str, str]:
         "system": " ".join(filter(None, system)),
         "gpus": ", ".join(f"{count}x {name}" for name, count in sorted(counts.items())),
         "driver": stack["driver"]["version"] or "",
-        **{column: _main(spec, stack[spec.fact_key]) for column, spec in INSTALLS.items()},
+        **{column: _main(spec, stack[spec.fact_key], current.get(spec.name, ())) for column, spec in INSTALLS.items()},
     }
 
 
-def _main(spec: ComponentSpec, entries: Sequence[InstallFacts]) -> str:
-    """The one that a login gets, else ours, else the newest. Not one inside a Python environment."""
+def _main(spec: ComponentSpec, entries: Sequence[InstallFacts], current: Sequence[str]) -> str:
+    """The one that a login gets, else the default stack's, else ours, else the newest. None in a Python environment."""
     public = [entry for entry in entries if not is_private(entry)]
     if not public or not spec.has_releases:
         return "on" if public else ""
-    entry = max(public, key=lambda each: (each["active"], each["origin"] == "gpufleet", numbers(each["version"])))
+
+    def rank(each: InstallFacts) -> tuple[bool, bool, bool, tuple[int, ...]]:
+        own, is_ours = numbers(each["version"]), each["origin"] == "gpufleet"
+        return each["active"], is_ours and any(numbers(version)[:3] == own[:3] for version in current), is_ours, own
+
+    entry = max(public, key=rank)
     family = entry.get("implementation", "").replace(spec.store_name, "")
     words = (family, entry["version"] or "unknown", "no CUDA" if entry.get("cuda_aware") is False else "")
     return " ".join(filter(None, words))

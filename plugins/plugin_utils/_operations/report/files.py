@@ -15,7 +15,7 @@ from ....module_utils._base.errors import GpufleetError
 from ....module_utils._base.files import write_text
 from .columns import COLUMNS
 from .groups import lock_state
-from .judge import Entry, finding_ids, verdict
+from .judge import Entry, finding_ids, stack_texts, verdict
 from .options import FOLDER
 from .page import format_page
 from .terminal import printable
@@ -64,6 +64,7 @@ def _row(entry: Entry) -> dict[str, str]:
         "verification": verdict(entry),
         "verified_at": entry["verification"]["time"] if entry["verification"] else "",
         "problem": entry["problem"] or "",
+        "stacks": "; ".join(stack_texts(entry)),
     }
 
 

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ....module_utils._model.plan import ENVIRONMENT, STORE_MAINTENANCE
+from ....module_utils._model.plan import ENVIRONMENT, STORE_MAINTENANCE, qualified, unqualified
 from ....module_utils._registry.index import REPOSITORY_ROLES
 from ..._model.release import TITLES
 from ..._planning.drift import REFUSAL
-from .judge import STATUSES, Entry, finding_ids, verdict
+from .judge import STATUSES, Entry, finding_ids, stack_texts, verdict, verifications
 
 _TITLES = {
     **TITLES,
@@ -48,7 +48,7 @@ def alike(entries: Sequence[Entry]) -> list[list[Entry]]:
     """The gravest first, and among those the odd ones, then the largest."""
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
-        shown = [entry[key] for key in ("status", "components", "odd")]
+        shown = [entry[key] for key in ("status", "components", "odd")] + stack_texts(entry)
         shown += [lock_state(entry), [(each["role"], each["locked"], each["found"]) for each in entry["drift"] or ()]]
         groups.setdefault(repr([shown, verdict(entry), finding_ids(entry, "error", "warning")]), []).append(entry)
     return sorted(groups.values(), key=lambda group: (gravity(group[0]), -len(group)))
@@ -59,15 +59,18 @@ def troubles_of(entry: Entry) -> list[Trouble]:
     if entry["problem"]:
         kind = ("warning", "variables") if entry["gpu_stack"] else ("unreachable", "no answer")
         found.append(Trouble(*kind, name, entry["problem"]))
-    for check in entry["verification"]["checks"] if entry["verification"] else ():
-        if check["status"] == "failed":
+    for stack, record in verifications(entry).items():
+        for check in (check for check in record["checks"] if check["status"] == "failed"):
             fix = "Remove the cause, then run: ansible-playbook gpufleet.cuda.verify"
-            found.append(Trouble("error", f"verification of {check['name']}", name, check["reason"], (), fix))
-    if entry["verification"] and (unfinished := ", ".join(entry["verification"].get("unfinished", ()))):
-        message, fix = f"These checks began and did not end: {unfinished}.", "ansible-playbook gpufleet.cuda.verify"
-        found.append(Trouble("warning", "interrupted verification", name, message, (), fix))
+            found.append(
+                Trouble("error", f"verification of {qualified(stack, check['name'])}", name, check["reason"], (), fix)
+            )
+        if unfinished := ", ".join(qualified(stack, check) for check in record.get("unfinished", ())):
+            message, fix = f"These checks began and did not end: {unfinished}.", "ansible-playbook gpufleet.cuda.verify"
+            found.append(Trouble("warning", "interrupted verification", name, message, (), fix))
     for each in entry["drift"] or ():
-        title = _TITLES.get(each["role"], each["role"])
+        stack, role = unqualified(each["role"])
+        title = _TITLES.get(role, role) + (f" in the stack {stack}" if stack else "")
         if each["locked"]:
             message = f"The lock has {title} {each['locked']}, and the host has {each['found'] or 'none'}."
         else:

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ....module_utils._base.mappings import JsonObject
+from ..._model.release import TITLES
 from .columns import COLUMNS, components
 
 REPORT_FORMAT = 1
@@ -32,18 +34,41 @@ def _entry(name: str, answer: Mapping[str, Any]) -> Entry:
         "name": name,
         "status": "unreachable",
         "problem": answer.get("problem"),
-        "components": components(stack) if stack else dict.fromkeys(COLUMNS, ""),
+        "components": components(stack, answer.get("current", {})) if stack else dict.fromkeys(COLUMNS, ""),
         "odd": [],
         "drift": answer.get("drift"),
         "findings": stack.pop("findings") if stack else [],
         "verification": answer.get("verification"),
+        "stacks": {
+            name: {**own, "components": {role: ", ".join(each) for role, each in own["components"].items()}}
+            for name, own in answer.get("stacks", {}).items()
+        },
         "gpu_stack": stack,
     }
 
 
+def verifications(entry: Entry) -> dict[str, JsonObject]:
+    """Return the last one of each stack that has had any. The default stack has no name."""
+    records = {"": entry["verification"], **{name: own["verification"] for name, own in entry["stacks"].items()}}
+    return {name: record for name, record in records.items() if record}
+
+
 def verdict(entry: Entry) -> str:
-    """Of the last verification."""
-    return entry["verification"]["status"] if entry["verification"] else "never" if entry["gpu_stack"] else ""
+    """Of the last verification. One that has gone wrong in any stack counts first."""
+    statuses = [record["status"] for record in verifications(entry).values()]
+    usual = statuses[0] if statuses else "never" if entry["gpu_stack"] else ""
+    return next((status for status in ("failed", "interrupted") if status in statuses), usual)
+
+
+def stack_texts(entry: Entry) -> list[str]:
+    """Return each named stack in a few words."""
+    contents = {
+        name: ", ".join(
+            f"{title} {own['components'][role]}" for role, title in TITLES.items() if role in own["components"]
+        )
+        for name, own in entry["stacks"].items()
+    }
+    return [f"{name}: {text or 'empty'}" for name, text in contents.items()]
 
 
 def finding_ids(entry: Entry, *severities: str) -> list[str]:

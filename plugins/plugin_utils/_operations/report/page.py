@@ -13,11 +13,12 @@ from typing import Any
 
 import jinja2
 
+from ....module_utils._model.plan import qualified
 from ....module_utils._model.spec import DRIVER
 from ..._model.host_names import format_hosts
 from .columns import COLUMNS, INSTALLS
 from .groups import alike, gravity, lock_state, troubles, troubles_of
-from .judge import Entry, finding_ids, verdict
+from .judge import Entry, finding_ids, stack_texts, verdict, verifications
 
 _FOLDER = Path(__file__).parent
 _COLUMN_OF = {DRIVER: "driver", **{spec.name: column for column, spec in INSTALLS.items()}}
@@ -98,7 +99,9 @@ def _detail(entry: Entry) -> dict[str, Any]:
         "kernel": stack["platform"]["kernel"] if stack else None,
         "driver": ", ".join(filter(None, (driver.get(key) for key in ("version", "flavor", "origin")))),
         "checks": [
-            (check["name"], check["status"], check["reason"])
-            for check in (entry["verification"]["checks"] if entry["verification"] else ())
+            (qualified(name, check["name"]), check["status"], check["reason"])
+            for name, record in verifications(entry).items()
+            for check in record["checks"]
         ],
+        "stacks": stack_texts(entry),
     }

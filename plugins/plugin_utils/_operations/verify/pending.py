@@ -7,11 +7,14 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ....module_utils._base.mappings import JsonObject
 from ....module_utils._model.codec import encode
-from ....module_utils._model.plan import ComponentPlan, HostPlan
+from ....module_utils._model.plan import ComponentPlan, HostPlan, qualified, unqualified
+from ....module_utils._model.preflight import PreflightResult
 from ....module_utils._selftest.results import (
+    CLUSTER,
     FAILED,
     NO_GPU_FOR_NOW,
     PASSED,
@@ -27,6 +30,31 @@ from ..._planning.checked_plan import Verification
 def role_of_check(check: str) -> str:
     spec = spec_of_check(check)
     return spec.name if spec else check
+
+
+def pending_verifications(
+    plan: HostPlan, found: PreflightResult, *, wanted: Sequence[str], left_to: Collection[str]
+) -> Verification:
+    """Return what the default stack owes, with what the named ones do. Those are not checked across hosts."""
+    default = pending_verification(plan, found.pending, found.last_verification, wanted=wanted, left_to=left_to)
+    named = {
+        stack.name: pending_verification(
+            replace(stack, policy=plan.policy),
+            [role for name, role in map(unqualified, found.pending) if name == stack.name],
+            found.stack_verifications[stack.name],
+            wanted=[check for check in wanted if check != CLUSTER],
+            left_to=left_to,
+        )
+        for stack in plan.stacks
+    }
+    doubts = (f"{own.doubt} (the stack {name})" for name, own in named.items() if own.doubt)
+    return replace(
+        default,
+        failing=(*default.failing, *(qualified(name, check) for name, own in named.items() for check in own.failing)),
+        due=default.due or any(own.due for own in named.values()),
+        doubt=default.doubt or next(doubts, ""),
+        stacks=named,
+    )
 
 
 def pending_verification(

@@ -27,7 +27,8 @@ def format_verification(results: Mapping[str, Checks], tables: Iterable[Ranks], 
     lines = ["Verification"]
     for hosts in alike.values():
         lines.append(f"{format_hosts(hosts)}: {_VERDICTS[overall(results[hosts[0]])]}")
-        lines += map(_line, zip(*(results[host] for host in hosts)))
+        width = max(map(len, (*check_names(), *(check["name"] for check in results[hosts[0]]))))
+        lines += (_line(same, width) for same in zip(*(results[host] for host in hosts)))
     if missing := format_hosts(unfinished):
         lines.append(f"{missing}: not verified; the error is above.")
     for ranks in filter(None, tables):
@@ -41,10 +42,10 @@ def failure_message(checks: Checks) -> str:
     )
 
 
-def _line(same: Checks) -> str:
+def _line(same: Checks, width: int) -> str:
     rates = sorted({rate for check in same for rate in _RATE.findall(check["reason"])}, key=float)
     reason = _RATE.sub(" to ".join(dict.fromkeys(rates[:1] + rates[-1:])), same[0]["reason"])
-    start = f"  {same[0]['name']:{max(map(len, check_names()))}}  {same[0]['status']:7}  "
+    start = f"  {same[0]['name']:{width}}  {same[0]['status']:7}  "
     return start + reason.replace("\n", "\n" + " " * len(start))
 
 
