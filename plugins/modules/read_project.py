@@ -14,6 +14,11 @@ options:
     description: Its place on the host.
     type: str
     required: true
+  files:
+    description: The files to read in an environment's site-packages.
+    type: list
+    elements: str
+    default: []
 extends_documentation_fragment:
   - gpufleet.cuda.attributes.read_only
   - gpufleet.cuda.attributes.internal
@@ -36,12 +41,14 @@ from ..module_utils._base.steps import reporting_errors
 from ..module_utils._model.codec import encode
 from ..module_utils._operations.project import read_project
 
+OPTIONS = {"path": {"type": "str", "required": True}, "files": {"type": "list", "elements": "str", "default": []}}
+
 
 def main() -> None:
-    module = AnsibleModule({"path": {"type": "str", "required": True}}, supports_check_mode=True)
+    module = AnsibleModule(OPTIONS, supports_check_mode=True)
     with reporting_errors(module):
         with as_login_user():
-            project = read_project(module.params["path"])
+            project = read_project(module.params["path"], module.params["files"])
         module.exit_json(changed=False, project=encode(project))
 
 

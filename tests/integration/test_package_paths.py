@@ -50,6 +50,7 @@ def test_packages_replace_an_unpacked_stack_and_the_reverse_is_refused(fleet, tm
     ]
     assert "--with-cuda=/usr/local/cuda-13.0\n" in fleet.sh("mixed", "cat /usr/local/openmpi/share/arguments")
     assert "/usr/local/cuda-13.0/bin" in fleet.sh("mixed", "cat /usr/local/gpufleet/modulefiles/cuda/13.0")
+    assert 'CUDNN_ROOT "/usr"' in fleet.sh("mixed", "cat /usr/local/gpufleet/modulefiles/cudnn/*")
     assert fleet.run("mixed", **request).count("changed", "mixed") == 0
 
     back = fleet.run("mixed", ok=False, gpufleet_source="archive", gpufleet_adopt=True, **request)

@@ -8,6 +8,7 @@ import pytest
 from support.bundles import EXPORT
 from support.conda_channel import Channel
 from support.local_fleet import REPORT, UPGRADE, VERIFY
+from support.openmpi_stand_in import write_source
 from support.playbook import NOWHERE, ROOT, snapshot
 
 PURGE = ROOT / "playbooks/purge.yml"
@@ -108,6 +109,28 @@ def test_each_stack_is_verified_in_its_own_environment_and_stays_failed_until_it
     assert "The check lean/tensorrt failed" in local.run(playbook=VERIFY, ok=False)
     assert "error: verification of lean/tensorrt" in local.run(playbook=REPORT)
     assert "lean/tensorrt passed" in local.run()
+
+
+def test_a_stack_has_an_open_mpi_of_its_own_with_its_own_settings(site):
+    """Its source is the stand-in."""
+
+    def mpi(btl):
+        source = {"openmpi_cuda_aware_version": "5.0", "openmpi_cuda_aware_file": write_source(site.folder)}
+        return {**source, "openmpi_cuda_aware_mca": {"btl": btl}}
+
+    site.variables.update(cudnn_version="none", gpufleet_stacks={"next": cuda("13.1", **mpi("self"))})
+    site.run()
+    assert site.shell("echo ${MPI_HOME-none}") == "none\n"
+    site.variables.update(mpi("tcp"))
+    site.run()
+    show = "grep -h -e with-cuda= -e ^btl $MPI_HOME/share/arguments $MPI_HOME/etc/*.conf"
+    assert site.shell(f"{show}; . $0/stacks/next/gpufleet-env.sh; {show}").splitlines() == [
+        *(f"--with-cuda={site.prefix}/cuda-13.0", "btl = tcp"),
+        *(f"--with-cuda={site.prefix}/stacks/next/cuda-13.1", "btl = self"),
+    ]
+    assert site.run().count("changed") == 0
+    site.run(playbook=PURGE, cuda_purge_confirm=True)
+    assert not list(site.prefix.glob("*"))
 
 
 def test_a_stack_follows_the_project_that_it_matches(stacked):

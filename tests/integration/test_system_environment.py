@@ -123,3 +123,31 @@ def test_the_property_holds_with_each_release_of_pam(tmp_path, image):
     with Lab(tmp_path / "lab", [HostSpec("node", image)]) as lab:
         script = "cd /root && base64 -d | tar -xz && python3 real_pam.py 1000 500"
         assert "'edited': 4" in lab.root("node", script, input=base64.b64encode(packed.getvalue()).decode()).stdout
+
+
+@pytest.mark.slow
+def test_with_only_modules_a_login_has_nothing_until_it_loads_one(tmp_path, wheels):
+    def login(shell, *lines):
+        return lab.ssh("node", f"{shell} -l", input="\n".join([*lines, ""]), check=False).stdout.splitlines()
+
+    show = "env | grep -e CUDA -e /cuda | grep -c -v ^_"
+    stacks = {"next": {"cuda_toolkit_version": "13.1", "cuda_toolkit_components": ["cudart"]}}
+    with Lab(tmp_path / "lab", [HostSpec("node")]) as lab:
+        fleet, modules = Fleet(lab, tmp_path), {**wheels, "gpufleet_system_wide": "modules", "gpufleet_stacks": stacks}
+        fleet.sh("node", "apt-get update -qq && apt-get install -y --no-install-recommends environment-modules tcsh")
+        state = "cat /etc/environment; ls /etc/profile.d /etc/ld.so.conf.d /etc/csh/login.d /usr/local"
+        before = fleet.sh("node", state)
+        fleet.run("node", **wheels)
+        run_as_announced(fleet, "node", **modules)
+        assert "libcudart" not in fleet.sh("node", "ldconfig -p")
+        for shell in ("bash", "tcsh"):
+            loads = [f"module load {name}; printenv CUDA_HOME; module purge" for name in ("cuda", "gpufleet/next")]
+            printed = login(shell, show, *loads, show, "module load dot; printenv LOADEDMODULES")[-5:]
+            assert printed == ["0", "/usr/local/cuda-13.0", "/usr/local/stacks/next/cuda", "0", "dot"]
+        fleet.run("node", playbook=PURGE, cuda_purge_stacks="next", cuda_purge_confirm=True)
+        assert fleet.run("node", **{**modules, "gpufleet_stacks": {}}).count("changed", "node") == 0
+        fleet.run("node", **wheels)
+        assert lab.ssh("node", "printenv CUDA_HOME; ls /etc/csh/login.d").stdout == "/usr/local/cuda\nmodules\n"
+        fleet.run("node", **modules)
+        fleet.run("node", playbook=PURGE, cuda_purge_confirm=True)
+        assert fleet.sh("node", state) == before

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Optional
 
-TORCH_VERSION, TENSORFLOW_BUILD = "torch/version.py", "tensorflow/python/platform/build_info.py"
-
 
 @dataclass(frozen=True)
 class Project:
     path: str
     text: Optional[str] = None  # That of a requirements or lock file. The other fields are for an environment.
-    files: Mapping[str, str] = field(default_factory=dict)  # Those of the two above that it has.
+    files: Mapping[str, str] = field(default_factory=dict)  # Of those in site-packages that were asked for.
     packages: tuple[str, ...] = ()  # The names of pip's and conda's records, such as jax-0.5.0.dist-info.
+
+    @property
+    def is_toml(self) -> bool:
+        return self.text is not None and self.path.lower().endswith((".toml", "uv.lock", "poetry.lock"))

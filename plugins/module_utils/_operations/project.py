@@ -4,17 +4,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from .._base.errors import GpufleetError
 from .._base.given_paths import linux_path
-from .._model.project import TENSORFLOW_BUILD, TORCH_VERSION, Project
+from .._model.project import Project
 
 _IN_A_PROJECT = (".venv", "venv", "uv.lock", "poetry.lock", "requirements.txt", "pyproject.toml")  # The surest first.
 _LARGEST = 20_000_000
 
 
-def read_project(place: str) -> Project:
+def read_project(place: str, names: Sequence[str] = ()) -> Project:
+    """`names` are the files to read in an environment's site-packages."""
     path = Path(linux_path(place))
     if not path.is_absolute():
         raise GpufleetError("Give a full path on the host, starting with / or ~.")
@@ -32,12 +34,7 @@ def read_project(place: str) -> Project:
     if not path.is_dir():
         return Project(str(path), _text(path))
     sites = sorted(path.glob("lib*/python3*/site-packages"))
-    files = {
-        name: _text(site / name)
-        for site in sites
-        for name in (TORCH_VERSION, TENSORFLOW_BUILD)
-        if (site / name).is_file()
-    }
+    files = {name: _text(site / name) for site in sites for name in names if (site / name).is_file()}
     records = [*(each for site in sites for each in site.glob("*.dist-info")), *path.glob("conda-meta/*.json")]
     return Project(str(path), files=files, packages=tuple(sorted({each.name for each in records})))
 

@@ -5,15 +5,17 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ...module_utils._base.errors import GpufleetError
 from ...module_utils._base.mappings import Options
 from ...module_utils._model.plan import CONDA, ComponentPlan, Row
+from ...module_utils._model.project import Project
 from ...module_utils._model.spec import ComponentSpec
 from ...module_utils._model.survey import HostSurvey
 from .._inventory.values import Values, file_name
 from .._model.catalog import load_catalog
+from .._model.compatibility import Compatibility
 from .._model.release import DISTRO, PACKAGE_SOURCES, ComponentRequest, Host
 from .._model.repositories import repositories_for
 from .._model.version_spec import VersionSpec
@@ -31,6 +33,7 @@ class Planner:
     further_variables: tuple[str, ...] = ()  # That it reads, besides those in its role's argument specs.
     is_built = False  # Whether its file is a source to compile. That always passes through the controller.
     not_in_stacks: tuple[str, ...] = ()  # Those that would reach outside a named stack.
+    project_files: tuple[str, ...] = ()  # What `cuda_of` reads in site-packages. Only one planner has any.
     check_variables: tuple[str, ...] = ()  # Those that `check_options` reads.
 
     def __init__(self, spec: ComponentSpec) -> None:
@@ -71,6 +74,10 @@ class Planner:
     def check_options(self, values: Values) -> Options:
         """Read what its verify.py needs. An `env_script` is sourced before all checks."""
         return {}
+
+    def cuda_of(self, project: Project, read: Callable[[str], Project], tables: Compatibility) -> tuple[str, str]:
+        """For gpufleet_match, return what in a project decides its CUDA, and that CUDA. `read` gives a further file."""
+        raise GpufleetError(f"{self.spec.title} is no part of a Python project.")
 
     def describe(self, host: Host, survey: HostSurvey, options: Options) -> Host:
         """Add to the resolver's picture of a host what the component's survey.py has found."""

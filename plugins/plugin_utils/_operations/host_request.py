@@ -26,7 +26,7 @@ from .._planning.planners import PLANNERS
 from .._planning.request import REQUEST_VARIABLES, is_off, read_request, role_of
 from .._planning.stacks import stack_variables
 from .action import Action
-from .match.versions import with_matches
+from .matching import with_matches
 from .verify.options import VARIABLES as VERIFY_VARIABLES
 from .verify.options import read_options
 

@@ -104,7 +104,8 @@ class Chooser:
         if target:
             return by_distance(candidates, target)
         if want.role == TOOLKIT and context.matching and not self.position:
-            candidates = by_distance(candidates, context.matching)
+            close = [each for each in candidates if each.version.major == context.matching.major]
+            candidates = by_distance(close, context.matching) + [each for each in candidates if each not in close]
         if want.owner in context.update:
             return candidates
         auto = self._spec.text == AUTO

@@ -15,6 +15,8 @@ from ...module_utils._base.urls import redact
 from .progress import Progress
 from .run_state import RunState
 
+TOML = "tomllib" if sys.version_info >= (3, 11) else "tomli"
+
 
 def require(module: str, requirement: str, feature: str, state: RunState, progress: Progress) -> None:
     """Install it if Ansible runs in the virtual environment of scripts/run. Any other Python is not ours to change."""

@@ -56,7 +56,7 @@ def test_module_files_of_replaced_versions_go_and_the_users_own_stay(prefix):
     write(prefix)
     (prefix / "gpufleet/modulefiles/cudnn/mine").write_text("#%Module\n")
     write(prefix, cudnn="9.15.0.57")
-    assert sorted(os.listdir(prefix / "gpufleet/modulefiles/cudnn")) == ["9.15.0.57", "mine"]
+    assert sorted(os.listdir(prefix / "gpufleet/modulefiles/cudnn")) == [".version", "9.15.0.57", "mine"]
 
 
 def test_a_script_that_we_did_not_write_is_refused(prefix):

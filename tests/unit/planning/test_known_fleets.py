@@ -158,7 +158,7 @@ def test_recipe_3_and_tensorflow_2_13_alone_work_backwards(host, plan, tmp_path)
     assert chosen(**asked, nccl_version="none") == recipe
     alone = chosen(gpu_frameworks_version="2.13")
     assert (alone["cuda_toolkit"], alone["cudnn"]) == ("11.8.0", "8.9.7.29")
-    assert chosen(gpu_frameworks_version="latest")["cuda_toolkit"] == "13.5.1"
+    assert chosen(gpu_frameworks_version="latest")["cuda_toolkit"] == "12.5.1"
     with pytest.raises(GpufleetError, match=r"TensorFlow 2\.13\.1 needs CUDA 11\.8\. The toolkit is CUDA 13\.5\.1"):
         chosen(gpu_frameworks_version="2.13", cuda_toolkit_version="13")
 

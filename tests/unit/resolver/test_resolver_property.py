@@ -260,7 +260,12 @@ def test_the_resolver_agrees_with_brute_force(seed):
         if sets:
             got = assert_is_one_of(resolution, sets, nodes)
             if CUDA in request and not any(node.driver and not node.idle for node in nodes):
-                assert got["n0"][CUDA] == max(stack["n0"][CUDA] for stack, _drivers in sets), case
+                toolkits, own = [stack["n0"][CUDA] for stack, _drivers in sets], got["n0"].get(FRAMEWORK, (None, ""))
+                matching = [
+                    each for each in toolkits if request[CUDA] == "auto" and own[1].startswith(f"{each[0][0]}.")
+                ]
+                exact = [each for each in matching if own[1] == "{}.{}".format(*each[0])]
+                assert got["n0"][CUDA] in (exact or matching or [max(toolkits)]), case
             if resolution.releases:
                 again = resolve(*case, lock=resolution.releases)
                 assert (again.places, again.conflicts, again.refusals) == (resolution.places, [], []), case

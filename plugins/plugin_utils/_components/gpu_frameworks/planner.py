@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ....module_utils._base.mappings import Options
@@ -15,13 +15,17 @@ from ....module_utils._components.gpu_frameworks.spec import FRAMEWORKS, MODULES
 from ....module_utils._components.gpu_frameworks.survey import FrameworkSurvey
 from ....module_utils._model.codec import decode, encode
 from ....module_utils._model.plan import ComponentPlan, Row
+from ....module_utils._model.project import Project
 from ....module_utils._model.survey import HostSurvey
 from ..._install.contexts import PlanContext, SourceContext, Sources
 from ..._install.planner import Planner
 from ..._inventory.values import Values
+from ..._model.compatibility import Compatibility
 from ..._model.release import ComponentRequest, Host
 from ..._model.version_spec import VersionSpec
 from .packages import read_packages
+from .project_cuda import BUILD_FILES, build_of
+from .project_packages import packages_of
 from .source import FrameworkSource, brings_libraries, held_for, own_index, requirement
 
 # Before 2.14, TensorFlow's wheels bring no CUDA.
@@ -32,6 +36,7 @@ _NAMES = {"tensorflow": "tensorflow", "tf": "tensorflow", "pytorch": "pytorch", 
 
 class FrameworkPlanner(Planner):
     check_variables = (f"{FRAMEWORKS}_name", f"{FRAMEWORKS}_venv")
+    project_files = BUILD_FILES
 
     def requests(self, values: Values, specs: tuple[VersionSpec, ...]) -> list[ComponentRequest]:
         return [ComponentRequest(FRAMEWORKS, specs, "wheel", edition=framework_name(values))]
@@ -55,6 +60,9 @@ class FrameworkPlanner(Planner):
 
     def check_options(self, values: Values) -> Options:
         return {"venv": environment_path(values)}
+
+    def cuda_of(self, project: Project, read: Callable[[str], Project], tables: Compatibility) -> tuple[str, str]:
+        return build_of(project, packages_of(project, read), tables)[:2]
 
     def describe(self, host: Host, survey: HostSurvey, options: Options) -> Host:
         found = decode(FrameworkSurvey, survey.components[FRAMEWORKS])

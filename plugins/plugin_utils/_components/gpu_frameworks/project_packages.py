@@ -8,19 +8,18 @@ import contextlib
 import importlib
 import posixpath
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ....module_utils._base.errors import GpufleetError
 from ....module_utils._model.project import Project
+from ..._runtime.optional import TOML
 from ..._sources.simple_index import normalized
 
 with contextlib.suppress(ImportError):  # ansible-core needs packaging; only ansible-test's import check lacks it.
     from packaging.requirements import InvalidRequirement, Requirement
 
-TOML = "tomllib" if sys.version_info >= (3, 11) else "tomli"
 _MOST_INCLUDES = 20
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 _BUILD = r"(cu\d+|cpu|rocm[\d.]*|xpu)"
@@ -28,21 +27,17 @@ _INDEX = re.compile(rf"/{_BUILD}(?:/(?:torch[^/]*|simple/?)?)?$")
 _CONDA_RECORD = re.compile(r"(.+)-([^-]+)-([^-]+)\.json")
 
 
-class Package(NamedTuple):
+class Dependency(NamedTuple):
     name: str
     version: str = ""  # Empty unless its first two parts are pinned.
     build: str = ""  # What its version, its index or its extras say of its CUDA, such as cu124 or cpu.
 
 
-def is_toml(project: Project) -> bool:
-    return project.text is not None and project.path.lower().endswith((".toml", "uv.lock", "poetry.lock"))
-
-
-def packages_of(project: Project, read: Callable[[str], Project]) -> list[Package]:
+def packages_of(project: Project, read: Callable[[str], Project]) -> list[Dependency]:
     """`read` gives a further file of the host, for the requirements that include one."""
     if project.text is None:
         return list(map(_installed, project.packages))
-    if not is_toml(project):
+    if not project.is_toml:
         return _requirements(project, read)
     toml = importlib.import_module(TOML)
     try:
@@ -56,21 +51,21 @@ def packages_of(project: Project, read: Callable[[str], Project]) -> list[Packag
         ) from None
 
 
-def _installed(record: str) -> Package:
+def _installed(record: str) -> Dependency:
     if conda := _CONDA_RECORD.fullmatch(record):
-        return Package(normalized(conda[1]), conda[2], conda[3])
+        return Dependency(normalized(conda[1]), conda[2], conda[3])
     name, _dash, version = record.removesuffix(".dist-info").partition("-")
     return _package(name, version)
 
 
-def _package(name: str, version: str, index: str = "", extras: Iterable[str] = ()) -> Package:
+def _package(name: str, version: str, index: str = "", extras: Iterable[str] = ()) -> Dependency:
     number, _plus, local = version.partition("+")
     of_index = _INDEX.search(index) if normalized(name) == "torch" else None
     build = local or (of_index[1] if of_index else " ".join(sorted(extras)))
-    return Package(normalized(name), number.removesuffix(".*") if re.match(r"\d+\.\d+", number) else "", build)
+    return Dependency(normalized(name), number.removesuffix(".*") if re.match(r"\d+\.\d+", number) else "", build)
 
 
-def _required(line: str, index: Callable[[str], str]) -> Iterator[Package]:
+def _required(line: str, index: Callable[[str], str]) -> Iterator[Dependency]:
     """`index` gives the address that a project comes from. A line that is no requirement says nothing of CUDA."""
     if wheel := re.search(r"/([\w.]+)-(\d[^-/]*)-[^/]+\.whl\b", unquote(line)):
         yield _package(wheel[1], wheel[2])
@@ -87,7 +82,7 @@ def _required(line: str, index: Callable[[str], str]) -> Iterator[Package]:
         yield _package(required.name, next(iter(pins), ""), index(normalized(required.name)), required.extras)
 
 
-def _requirements(project: Project, read: Callable[[str], Project]) -> list[Package]:
+def _requirements(project: Project, read: Callable[[str], Project]) -> list[Dependency]:
     files, lines = {project.path: project.text or ""}, []
     waiting = [project.path]
     while waiting:
@@ -106,14 +101,14 @@ def _requirements(project: Project, read: Callable[[str], Project]) -> list[Pack
     return [package for line in lines for package in _required(line, lambda _name: index)]
 
 
-def _locked(document: Mapping[str, Any]) -> Iterator[Package]:
+def _locked(document: Mapping[str, Any]) -> Iterator[Dependency]:
     """A lock of uv or Poetry."""
     for each in document["package"]:
         source = each.get("source", {})
         yield _package(each["name"], each.get("version", ""), source.get("registry") or source.get("url", ""))
 
 
-def _declared(document: Mapping[str, Any]) -> Iterator[Package]:
+def _declared(document: Mapping[str, Any]) -> Iterator[Dependency]:
     """A pyproject.toml, with the indexes that it names for uv or Poetry."""
     uv, poetry = (document.get("tool", {}).get(name, {}) for name in ("uv", "poetry"))
     urls = {

@@ -4,24 +4,24 @@
 
 from __future__ import annotations
 
-from ....module_utils._base.errors import GpufleetError
-from ....module_utils._base.given_paths import unquoted
-from ....module_utils._base.mappings import Variables
-from ....module_utils._base.versions import Version
-from ....module_utils._model.codec import decode
-from ....module_utils._model.project import Project
-from ....module_utils._model.spec import TOOLKIT
-from ..._inventory.values import Values
-from ..._inventory.versions import read_spec
-from ..._model.release import in_stack
-from ..._model.version_spec import AUTO, NONE
-from ..._planning.stacks import given_stacks
-from ..._runtime.optional import require
-from ..action import Action, ModuleFailed
-from .frameworks import Build, build_of
-from .packages import TOML, is_toml, packages_of
+from ...module_utils._base.errors import GpufleetError
+from ...module_utils._base.given_paths import unquoted
+from ...module_utils._base.mappings import Variables
+from ...module_utils._base.versions import Version
+from ...module_utils._model.codec import decode
+from ...module_utils._model.project import Project
+from ...module_utils._model.spec import TOOLKIT
+from .._inventory.values import Values
+from .._inventory.versions import read_spec
+from .._model.release import in_stack
+from .._model.version_spec import AUTO, NONE
+from .._planning.planners import PLANNERS
+from .._planning.stacks import given_stacks
+from .._runtime.optional import TOML, require
+from .action import Action, ModuleFailed
 
 _VERSION = f"{TOOLKIT}_version"
+_PLANNER = next(planner for planner in PLANNERS.values() if planner.project_files)
 
 
 def with_matches(action: Action, variables: Variables) -> tuple[Variables, tuple[str, ...]]:
@@ -42,21 +42,26 @@ def with_matches(action: Action, variables: Variables) -> tuple[Variables, tuple
 def _match(action: Action, place: str, values: Values) -> tuple[list[str], str]:
     def read(path: str) -> Project:
         try:
-            return decode(Project, action.call("read_project", {"path": path}, f"reading {path}")["project"])
+            return decode(
+                Project,
+                action.call("read_project", {"path": path, "files": list(_PLANNER.project_files)}, f"reading {path}")[
+                    "project"
+                ],
+            )
         except ModuleFailed as failure:
             raise GpufleetError(str(failure)) from None
 
     project = read(place)
-    if is_toml(project):
+    if project.is_toml:
         require(TOML, "tomli", "With Python 3.10, reading TOML", action.state, action.progress)
-    build = build_of(project, packages_of(project, read), action.settings.compatibility())
-    found = f"{build.framework} in {project.path} is built with CUDA {build.cuda}"
-    return toolkit_versions(build, values, found), f"gpufleet_match: {found}."
+    what, cuda = _PLANNER.cuda_of(project, read, action.settings.compatibility())
+    found = f"{what} in {project.path} is built with CUDA {cuda}"
+    return toolkit_versions(cuda, values, found), f"gpufleet_match: {found}."
 
 
-def toolkit_versions(build: Build, values: Values, found: str) -> list[str]:
+def toolkit_versions(cuda: str, values: Values, found: str) -> list[str]:
     """A version that the user has set counts if its major version is right, since a source may lack the very series."""
     first, *further = (read_spec(_VERSION, each, TOOLKIT) for each in values.items(_VERSION) or [AUTO])
-    if first.text == NONE or (first.number and first.number.major != Version.of(build.cuda).major):
+    if first.text == NONE or (first.number and first.number.major != Version.of(cuda).major):
         raise GpufleetError(f"{found}, but {_VERSION} is {first.text}. Remove one of the two variables.")
-    return [first.text if first.number else build.cuda, *(spec.text for spec in further)]
+    return [first.text if first.number else cuda, *(spec.text for spec in further)]

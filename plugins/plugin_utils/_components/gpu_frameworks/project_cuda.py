@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from ....module_utils._base.errors import GpufleetError
 from ....module_utils._base.versions import Version
-from ....module_utils._model.project import TENSORFLOW_BUILD, TORCH_VERSION, Project
+from ....module_utils._model.project import Project
 from ..._model.compatibility import Compatibility, up_to
-from .packages import Package
+from .project_packages import Dependency
 
+TORCH_VERSION, TENSORFLOW_BUILD = BUILD_FILES = ("torch/version.py", "tensorflow/python/platform/build_info.py")
 _NO_CUDA = "is built without CUDA. Install a build for CUDA"
 _RUNTIME = re.compile(r"nvidia-cuda-runtime(-cu\d+)?|cuda-version|cuda-toolkit|cudatoolkit")
 
@@ -24,7 +25,7 @@ class Build(NamedTuple):
     doubt: str = ""  # Otherwise the rest of a sentence that says why not, and what to do.
 
 
-def build_of(project: Project, packages: Sequence[Package], tables: Compatibility) -> Build:
+def build_of(project: Project, packages: Sequence[Dependency], tables: Compatibility) -> Build:
     """Of several frameworks for one major version PyTorch counts, since its extensions need the closest toolkit."""
     versions = {Version.parse(each.version) for each in packages if _RUNTIME.fullmatch(each.name)}
     runtimes = sorted({str(version.series) for version in versions if version})
@@ -50,7 +51,7 @@ def build_of(project: Project, packages: Sequence[Package], tables: Compatibilit
     return first
 
 
-def _pytorch(project: Project, packages: Sequence[Package], runtime: str, tables: Compatibility) -> Iterator[Build]:
+def _pytorch(project: Project, packages: Sequence[Dependency], runtime: str, tables: Compatibility) -> Iterator[Build]:
     if text := project.files.get(TORCH_VERSION):
         version, cuda = (re.search(rf"(?m)^{name}\b[^=]*= *['\"]([\d.]+)", text) for name in ("__version__", "cuda"))
         yield Build(f"PyTorch {version[1] if version else ''}".strip(), cuda[1] if cuda else "", _NO_CUDA)
@@ -64,7 +65,7 @@ def _pytorch(project: Project, packages: Sequence[Package], runtime: str, tables
             yield Build(title, runtime) if runtime else _by_table(title, "pytorch", each.version, tables)
 
 
-def _tensorflow(project: Project, packages: Sequence[Package], tables: Compatibility) -> Iterator[Build]:
+def _tensorflow(project: Project, packages: Sequence[Dependency], tables: Compatibility) -> Iterator[Build]:
     for each in (each for each in packages if each.name in ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")):
         title = f"TensorFlow {each.version}".strip()
         if text := project.files.get(TENSORFLOW_BUILD):
@@ -78,7 +79,7 @@ def _tensorflow(project: Project, packages: Sequence[Package], tables: Compatibi
             )
 
 
-def _jax(packages: Sequence[Package], runtime: str) -> Iterator[Build]:
+def _jax(packages: Sequence[Dependency], runtime: str) -> Iterator[Build]:
     """Its builds are for a major version, so the runtime beside it tells the series."""
     own = [each for each in packages if re.fullmatch(r"jax(lib|-cuda\d+-\w+)?", each.name)]
     title = f"JAX {next((each.version for each in own if each.version), '')}".strip()
