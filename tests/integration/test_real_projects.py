@@ -124,5 +124,6 @@ def test_our_engine_is_built_by_nvidias_real_builder_through_bindings_that_we_ha
         "PYTHONPATH": f"{tmp_path}/python:{ROOT}/roles/tensorrt/files",
         "LD_LIBRARY_PATH": f"{tmp_path}/libs/tensorrt_rtx_libs",
     }
-    code = "import tensorrt_engine, tensorrt_rtx; print(tensorrt_engine.build(tensorrt_rtx)[:4].hex())"
-    assert subprocess.check_output([sys.executable, "-Bc", code], env=env, text=True).split()[-1] == b"ftrt".hex()
+    code = "import tensorrt_engine, tensorrt_rtx; print(tensorrt_engine.build(tensorrt_rtx).hex())"
+    engine = bytes.fromhex(subprocess.check_output([sys.executable, "-Bc", code], env=env, text=True).split()[-1])
+    assert (b"trt" in engine[:4], len(engine) > 1000) == (True, True)

@@ -213,7 +213,7 @@ class HostPlan:
 
 
 def qualified(stack: str, name: str) -> str:
-    """Return how a run names a component or a check of a stack: legacy/kernel, or plain kernel for the default stack."""
+    """Return how a run names a component or a check: legacy/kernel, or only kernel in the default stack."""
     return f"{stack}/{name}" if stack else name
 
 
