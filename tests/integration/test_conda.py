@@ -57,6 +57,7 @@ def test_a_whole_real_toolkit_with_cudnn_8(real):
     assert "not found" not in real.shell("ldd $CUDNN_ROOT/lib64/*.so")
     source = "#include <cublas_v2.h>\\nint main() { int v; cublasGetProperty(MAJOR_VERSION, &v); return v != 12; }"
     real.shell(f"printf '{source}' >blas.cu && nvcc blas.cu -lcublas_static -lcublasLt_static -lculibos && ./a.out")
+    real.shell("echo '#include <nvtx3/nvToolsExt.h>' | gcc -fsyntax-only -x c -")
     assert "Compute Sanitizer" in real.shell("compute-sanitizer --version")
     assert not list(real.prefix.glob("cuda/lib/libOpenCL*"))
     assert real.run().count("changed") == 0

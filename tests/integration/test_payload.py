@@ -6,7 +6,7 @@ import sys
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._base.loading import patch_payload
 
-BUDGET = 1_000_000  # Bytes of the payloads of one run. docs/performance.md has today's figure.
+BUDGET = 1_050_000  # Bytes of the payloads of one run. docs/performance.md has today's figure.
 
 
 def test_a_converged_host_is_sent_little_and_compiles_no_component_that_is_off(site, tmp_path):

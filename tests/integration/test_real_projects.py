@@ -113,6 +113,12 @@ def test_nvcc_takes_the_users_own_gcc_until_it_is_no_longer_named(site):
     assert site.shell("nvcc which.cu; ./a.out") == ""
 
 
+def test_the_link_stub_of_a_toolkit_from_wheels_has_the_functions_for_graphics(site):
+    site.run(cudnn_version="none")
+    names = site.shell("nm -D $CUDA_HOME/lib64/stubs/libcuda.so").split()
+    assert {"cuInit", "cuEGLStreamConsumerConnect", "cuGraphicsGLRegisterBuffer"} <= set(names)
+
+
 @pytest.mark.slow
 def test_our_engine_is_built_by_nvidias_real_builder_through_bindings_that_we_have_unpacked(tmp_path):
     """The edition for RTX has the builder of the full one, and needs no GPU for it."""

@@ -28,8 +28,9 @@ def driver_functions(header: str) -> list[str]:
 
 
 def write_stub(header: Path, folder: Path, env: Mapping[str, str] = PLAIN_ENVIRONMENT) -> None:
-    """Compile `folder/libcuda.so` from cuda.h."""
-    _compile(folder / "libcuda.so", driver_functions(header.read_text(errors="replace")), _CUDA_ERROR_STUB_LIBRARY, env)
+    """Compile `folder/libcuda.so` from cuda.h, and from the driver's other headers beside it, such as cudaEGL.h."""
+    text = "\n".join(path.read_text(errors="replace") for path in (header, *sorted(header.parent.glob("cuda[A-Z]*.h"))))
+    _compile(folder / "libcuda.so", driver_functions(text), _CUDA_ERROR_STUB_LIBRARY, env)
 
 
 def write_nvml_stub(header: Path, folder: Path, env: Mapping[str, str] = PLAIN_ENVIRONMENT) -> None:

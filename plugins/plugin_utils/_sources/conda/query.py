@@ -54,7 +54,9 @@ async def _read(
         found += [record for records in answer for record in records if record.sha256]
         needed = {name_in(spec) for record in found for spec in record.depends}
         waiting = {name for name in needed - seen if re.fullmatch(family, name)}
-        waiting |= {f"{name}-static" for name in waiting if not name.endswith(("-static", "-dev"))} - seen
+        waiting |= {
+            name + end for name in waiting if not name.endswith(("-static", "-dev")) for end in ("-static", "-dev")
+        } - seen
     found.sort(key=lambda each: (each.version, each.build_number, str(each.timestamp), each.file_name), reverse=True)
 
     by_name = defaultdict(list)

@@ -19,6 +19,7 @@ _NOT_UNPACKED = re.compile(
     r"cuda-(toolkit|compiler|libraries(-dev)?|(command-line-|visual-)?tools|nvcc(_linux-\w+)?|cccl(-impl)?)"
 )
 _ONLY_IF_NAMED = {"opencl"}  # Its libOpenCL.so.1 would hide the system's.
+_WITHOUT_HEADERS = ("cuda-nvtx",)  # cuda-toolkit does not lead to its -dev package.
 _OPTIONAL = ("cuda-gdb",)  # Some releases have it only for conda's own Python.
 
 
@@ -35,10 +36,12 @@ def toolkit_packages(
         record = waiting.pop()
         chosen[record["name"]] = record
         waiting += [release[name] for name in {*map(name_in, record["depends"])} & (release.keys() - chosen.keys())]
-    for record in list(chosen.values()) if STATIC in parts else ():
-        builds = (each for each in index.named(f"{record['name']}-static") if each["version"] == record["version"])
-        if static := next(index.usable(builds, series), None):
-            chosen.setdefault(static["name"], static)
+    for record in list(chosen.values()):
+        suffixes = ["dev"] * (record["name"] in _WITHOUT_HEADERS) + [STATIC] * (STATIC in parts)
+        for name in (f"{record['name']}-{suffix}" for suffix in suffixes):
+            builds = (each for each in index.named(name) if each["version"] == record["version"])
+            if further := next(index.usable(builds, series), None):
+                chosen.setdefault(name, further)
     return list(chosen.values())
 
 
