@@ -21,7 +21,7 @@ def test_the_stack_compiles_links_and_runs(site, server):
     assert first.output.index("COMPONENT") < first.output.index("changed: [")
     assert "localhost: now has CUDA 13.0.3, cuDNN 9.14.0.64, TensorRT 11.4.0.106, NCCL 2.28.9." in first
     assert "cuda_toolkit_components gains cublas and nvrtc, which cudnn needs." in first
-    assert len(server.fetched(".whl")) == len(set(server.fetched(".whl"))) == 12
+    assert len(server.fetched(".whl")) == len(set(server.fetched(".whl"))) == 13
 
     assert site.shell(f"nvcc {PROGRAMS}/kernel.cu -lcuda -Xlinker --as-needed && ./a.out") == "cuda 13000\n"
     versions = site.shell(f"gcc {PROGRAMS}/versions.c -lcudnn -lnccl -lnvinfer_lean && ./a.out")
