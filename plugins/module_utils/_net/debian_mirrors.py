@@ -10,11 +10,14 @@ from .._base.files import read_text
 from .._base.process import run
 
 _SUITES = {"bullseye", "bookworm", "trixie", "forky", "sid", "oldstable", "stable", "testing", "unstable"}
+# Where apt keeps no cache, as in containers, it would spend half a second reading every package's record.
+_ONLY_SOURCES = ("State::lists=/nonexistent", "State::status=/dev/null", "Cache::pkgcache=", "Cache::srcpkgcache=")
 
 
 def debian_mirrors() -> list[str]:
     """Their addresses, without a trailing slash. Empty where apt is missing or serves another distribution."""
-    listing = run(["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)"])
+    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)"]
+    listing = run([*command, *(f"--option=Dir::{each}" for each in _ONLY_SOURCES)])
     mirrors: list[str] = []
     for fields in (line.split() for line in listing.out.splitlines()):
         if len(fields) == 3 and fields[0] in _SUITES and fields[1] == "main":

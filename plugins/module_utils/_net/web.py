@@ -204,11 +204,21 @@ class Web:
 
 
 def _copy(response: Any, file: IO[bytes]) -> None:
-    while chunk := response.read1(CHUNK):
-        try:
-            file.write(chunk)
-            file.flush()
-        except OSError as error:
-            raise GpufleetError(
-                f"The download could not be stored in {Path(file.name).parent}: {error.strerror}."
-            ) from None
+    """TLS gives 16 kB at a time, and writing each would cost a quarter of the time. A fault loses none of them."""
+    held = bytearray()
+    try:
+        while chunk := response.read1(CHUNK):
+            held += chunk
+            if len(held) >= CHUNK:
+                full, held = held, bytearray()
+                _store(full, file)
+    finally:
+        _store(held, file)
+
+
+def _store(data: bytearray, file: IO[bytes]) -> None:
+    try:
+        file.write(data)
+        file.flush()
+    except OSError as error:
+        raise GpufleetError(f"The download could not be stored in {Path(file.name).parent}: {error.strerror}.") from None
