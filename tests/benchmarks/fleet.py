@@ -19,7 +19,6 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE.parent), str(HERE.parents[1] / "collections")]
 
-import yaml
 from measuring import measure, show
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._components.openmpi_cuda_aware import ucx
@@ -27,16 +26,15 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._model.lock import r
 from lab import HostSpec, Lab, mirror
 from lab.images import IMAGES, Variant
 from lab.nvidia import archives, container_toolkit
-from support import driver_hosts, node_services  # noqa: F401  # The first adds the image with DKMS.
+from support import node_services
 from support.bundles import EXPORT
 from support.openmpi_stand_in import write_source, write_ucx_source
 from support.playbook import NO_UPSTREAM, ROOT, leaving_out
-from support.stand_in_gpus import HostGpus
 from support.wheels import Index
 
 SITE, BASELINE, FLOOR = ROOT / "site.yml", HERE / "baseline.yml", HERE / "floor.yml"
 IMAGES["debian12-bench"] = Variant("debian12-build", apt="python3-apt xz-utils gpg")
-IMAGES["debian12-bench-node"] = Variant("debian12-dkms", apt="zlib1g-dev mount udev")
+IMAGES["debian12-bench-node"] = Variant(node_services.NODE["image"], apt="zlib1g-dev")
 REAL_OPENMPI = "pool/main/o/openmpi/openmpi_5.0.7.orig.tar.xz"
 # What a host gains by an install, less what is its own or of no use to a rerun.
 _NOT_COPIED = re.compile(
@@ -135,15 +133,12 @@ def rerun():
 
 def node():
     """The rerun with every component on: inventories/slurm-node with NCCL and the Container Toolkit."""
-    example = yaml.safe_load((ROOT / "inventories/slurm-node/hosts.yml").read_text())["gpu_nodes"]["vars"]
-    with bench_of(16, "debian12-bench-node", docker_args=HostGpus.MAY_MOUNT) as bench:
+    with bench_of(16, **{**node_services.NODE, "image": "debian12-bench-node"}) as bench:
         lab = bench.lab
-        gpus = [HostGpus(lab, host, *["H100"] * 8) for host in bench.hosts]
-        for each in gpus:
-            each.mount_minors()
+        gpus = list(node_services.eight_gpus(lab).values())
         lab.nvidia.repository("debian12").add(container_toolkit.family("1.20.1-1"))
         write_ucx_source(lab.files, "1.99.0")
-        bench.ours.update({**node_services.publish(lab, "debian12"), **example}, gdrcopy_version="2.99")
+        bench.ours.update({**node_services.publish(lab, "debian12"), **node_services.EXAMPLE}, gdrcopy_version="2.99")
         bench.ours["gpufleet_mirrors"][ucx.UPSTREAM] = lab.shared_url
         bench.ours.update(nccl_version="auto", container_toolkit_version="1.20")
         bench.ours.update(openmpi_cuda_aware_ucx_version="1.99.0")

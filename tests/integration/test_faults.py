@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._base.files import CHUNK
 from lab import HostSpec, Lab
 from support.faults import CUT, FAULTS, FILL, KILL, Tripwire, kill
 from support.fleet import needs_lab
@@ -26,7 +25,7 @@ PACKAGES = {"nccl_version": ("2.27.7", "2.28.3")}
 LAST = "rename /var/lib/dpkg/updates/"  # At the last of these all is installed, and dpkg has yet to tidy up.
 # For each phase: what changes, who meets the fault, and parts of the paths at which to stop.
 PHASES = {
-    "download": (WHEELS, "controller", ["/cache/v1/files/"]),
+    "download": (WHEELS, "controller", ["{cache}/v1/files/", "rename {cache}/v1/files/"]),
     "lock": (WHEELS, "controller", ["/inventory/"]),
     "unpack": (WHEELS, "host", ["/gpufleet/.staging", "/usr/local/", "/gpufleet-", "/var/lib/gpufleet"]),
     "build": (BUILDS, "host", ["/.gpufleet-build", "/gpufleet/.staging", "/usr/local/"]),
@@ -122,6 +121,7 @@ def site(tmp_path_factory):
 @pytest.mark.parametrize("phase", PHASES)
 def test_the_old_stack_still_works_and_the_next_run_ends_as_an_undisturbed_one(site, phase):
     changing, who, places = PHASES[phase]
+    places = [place.format(cache=site.variables["gpufleet_cache"]) for place in places]
     wire, calls, undisturbed, working = site.wires[who], {}, {}, set()
     for side in (1, 0):
         site.request(changing, side)
@@ -137,8 +137,6 @@ def test_the_old_stack_still_works_and_the_next_run_ends_as_an_undisturbed_one(s
     for point in range(POINTS[phase]):
         side, fault, place = 1 - point % 2, faults[point % len(faults)], places[point // len(faults) % len(places)]
         count = sum(place in call for call in calls[side])
-        if phase == "download":  # The number of writes varies by run. Stop only at one that every run makes.
-            count = min(count, FILLER // CHUNK)
         number = count if place == LAST else chance.randint(1, count)
         site.request(changing, side)
         with wire.armed(place, number):

@@ -3,25 +3,19 @@
 import re
 
 import pytest
-import yaml
 
 from lab import HostSpec, Lab
-from lab.images import IMAGES, Variant
 from lab.nvidia import dcgm
-from support import driver_hosts, node_services
+from support import node_services
 from support.bundles import EXPORT, cut_off
 from support.fleet import Fleet, needs_lab
+from support.node_services import EXAMPLE, NODE, eight_gpus
 from support.openmpi_stand_in import write_source
 from support.plans import actions
-from support.playbook import ROOT, leaving_out
+from support.playbook import leaving_out
 from support.purging import PURGE, differences, host_state
-from support.stand_in_gpus import HostGpus
 
 pytestmark = [needs_lab, pytest.mark.slow]
-# rdma-core needs udev, which every real node has. A purge keeps it, as it does all of the base system.
-# A real kernel also has depmod's indexes already.
-IMAGES["debian12-dkms-node"] = Variant("debian12-dkms", apt="mount udev", script=f"depmod {driver_hosts.KERNEL}")
-EXAMPLE = yaml.safe_load((ROOT / "inventories/slurm-node/hosts.yml").read_text())["gpu_nodes"]["vars"]
 # The packages of DCGM and rdma-core each make an account or a group, and remove none.
 ACCOUNTS = re.compile(r"/etc/(passwd|shadow|group|gshadow)-?(#content)?")
 SETTINGS = "/etc/nccl.conf /etc/slurm/gres.conf /usr/local/sbin/gpufleet-health"
@@ -29,10 +23,9 @@ NAMES = "cut -d: -f1 /etc/passwd /etc/group"
 
 
 def test_the_example_is_planned_and_a_purge_leaves_the_host_as_it_was(tmp_path):
-    host = HostSpec("gpu01", "debian12-dkms-node", docker_args=HostGpus.MAY_MOUNT)
+    host = HostSpec("gpu01", **NODE)
     with Lab(tmp_path / "lab", [host], nvidia=True) as lab:
-        fleet, gpus = Fleet(lab, tmp_path), HostGpus(lab, "gpu01", *["H100"] * 8)
-        gpus.mount_minors()
+        fleet, gpus = Fleet(lab, tmp_path), eight_gpus(lab)["gpu01"]
         stand_ins = node_services.publish(lab, "debian12")
         asked = {**stand_ins, **EXAMPLE, "nccl_version": "auto", "openmpi_cuda_aware_file": write_source(tmp_path)}
         before, names, settings = host_state(fleet, "gpu01"), fleet.sh("gpu01", NAMES), gpus.values("power", "mig")
@@ -57,11 +50,9 @@ def test_the_example_is_planned_and_a_purge_leaves_the_host_as_it_was(tmp_path):
 
 
 def test_the_node_roles_come_from_a_bundle_and_can_be_turned_off_again(tmp_path):
-    hosts = [HostSpec(name, "debian12-dkms-node", docker_args=HostGpus.MAY_MOUNT) for name in ("stage", "gpu01")]
+    hosts = [HostSpec(name, **NODE) for name in ("stage", "gpu01")]
     with Lab(tmp_path / "lab", hosts, nvidia=True) as lab:
-        gpus = {host: HostGpus(lab, host, *["H100"] * 8) for host in lab.hosts}
-        for each in gpus.values():
-            each.mount_minors()
+        gpus = eight_gpus(lab)
         online, settings = Fleet(lab, tmp_path), gpus["gpu01"].values("power", "mig")
         asked = {**node_services.publish(lab, "debian12"), **EXAMPLE, "gpufleet_bundle": tmp_path / "bundle"}
         asked.update(leaving_out("cuda_toolkit", "openmpi_cuda_aware"), gdrcopy_version="2.99")

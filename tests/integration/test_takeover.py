@@ -1,4 +1,4 @@
-"""What an earlier release installed and locked is taken over. That release comes from this clone's history."""
+"""What an earlier release installed, locked, cached and bundled is taken over. This clone's history has it."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from lab import HostSpec, Lab
+from support.bundles import cut_off
 from support.fleet import Fleet, needs_lab
 from support.local_fleet import REPORT
 from support.openmpi_stand_in import write_source
@@ -71,3 +72,28 @@ def test_packages_stay_as_they_are(tmp_path, earlier):
             [],
             [],
         ]
+
+
+@needs_lab
+def test_a_bundle_serves_hosts_with_no_route_out(tmp_path, earlier):
+    hosts = [HostSpec(f"{use}-apt", "debian12-build") for use in ("stage", "new")]
+    hosts += [HostSpec(f"{use}-dnf", "rhel9") for use in ("stage", "new")]
+    request = {"cuda_toolkit_version": "13.0", "cudnn_version": "9", "nccl_version": "2"}
+    openmpi = {"openmpi_cuda_aware_version": "5.0", "openmpi_cuda_aware_file": write_source(tmp_path)}
+    request["by_host"] = {"stage-apt": openmpi, "new-apt": openmpi}
+    with Lab(tmp_path / "lab", hosts, nvidia=True) as lab:
+        online, bundle = Fleet(lab, tmp_path), tmp_path / "bundle"
+        playbook, online.env = earlier
+        online.run("stage-apt,stage-dnf", playbook=playbook, **request)
+        online.run("stage-apt,stage-dnf", playbook=playbook.with_name("bundle.yml"), gpufleet_bundle=bundle, **request)
+        site, asked = cut_off(online, tmp_path)
+        shutil.copy(online.lock, site.lock)
+        openmpi["openmpi_cuda_aware_file"].unlink()
+        written = snapshot(bundle)
+
+        run = site.run("new-apt,new-dnf", gpufleet_bundle=bundle, gpufleet_locked=True, **request)
+        assert "building Open MPI" not in run
+        assert "mpi_built_with_cuda_support:value:true" in lab.ssh("new-apt", "ompi_info").stdout
+        for kind in ("apt", "dnf"):
+            assert site.packages(f"new-{kind}") == online.packages(f"stage-{kind}") != {}
+        assert (asked(), snapshot(bundle), site.lock.read_text()) == (set(), written, online.lock.read_text())

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from . import mirror
 from .access import Keys
-from .system import CACHE, digest, locked, run
+from .system import CACHE, digest, locked, run, unpack_packages
 
 NAME = "arm"
 _BOOTSTRAP = (
@@ -98,8 +98,7 @@ def _unpacked_qemu() -> Path:
     folder = CACHE / "qemu-user-static"
     with locked(folder.name), tempfile.TemporaryDirectory(dir=CACHE) as draft:
         if not folder.exists():
-            run("apt-get", "download", "qemu-user-static", cwd=draft)
-            run("dpkg-deb", "-x", *Path(draft).glob("*.deb"), f"{draft}/files")
+            unpack_packages(Path(draft, "files"), "qemu-user-static")
             os.rename(f"{draft}/files", folder)
     return folder
 

@@ -14,7 +14,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from .system import CACHE, LabError, Process, digest, run, wait_for
+from .system import CACHE, LabError, Process, digest, run, unpack_packages, wait_for
 
 TOOLS = ("apt-get", "dpkg-deb", "ip", "mmdebstrap", "mount", "setsid", "unshare")
 
@@ -105,15 +105,8 @@ def _unpack() -> None:
     staging = _HOME / "staging"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
-    _download(staging, *_PACKAGES)
+    unpack_packages(staging / "root", *_PACKAGES)
     if not (staging / "root/usr/bin/docker").exists():  # A package of its own since Debian 13.
-        _download(staging, "docker-cli")
+        unpack_packages(staging / "root", "docker-cli")
     (staging / "root").rename(_ROOT)
     staging.rmdir()
-
-
-def _download(staging: Path, *packages: str) -> None:
-    run("apt-get", "download", *packages, cwd=staging)
-    for package in staging.glob("*.deb"):
-        run("dpkg-deb", "--extract", package, staging / "root")
-        package.unlink()

@@ -8,6 +8,7 @@ import os
 import shlex
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -44,6 +45,14 @@ def locked(name: str) -> Iterator[None]:
     with open(CACHE / "locks" / name, "w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def unpack_packages(folder: Path, *packages: str) -> None:
+    """Add the files of these Debian packages to `folder`, and install nothing."""
+    with tempfile.TemporaryDirectory() as downloads:
+        run("apt-get", "download", *packages, cwd=downloads)
+        for package in Path(downloads).glob("*.deb"):
+            run("dpkg-deb", "--extract", package, folder)
 
 
 def wait_for(condition: Callable[[], object], seconds: float) -> bool:

@@ -1,9 +1,28 @@
-"""Publish the stand-ins for DCGM and GDRCopy in a lab."""
+"""The example inventories/slurm-node in a lab, with stand-ins for DCGM, GDRCopy and the GPUs."""
+
+import yaml
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._components.gdrcopy.source import UPSTREAM
+from lab.images import IMAGES, Variant
 from lab.nvidia import dcgm, gdrcopy
 
-from .playbook import NO_UPSTREAM
+from . import driver_hosts
+from .playbook import NO_UPSTREAM, ROOT
+from .stand_in_gpus import HostGpus
+
+EXAMPLE = yaml.safe_load((ROOT / "inventories/slurm-node/hosts.yml").read_text())["gpu_nodes"]["vars"]
+# rdma-core needs udev, which every real node has. A purge keeps it, as it does all of the base system.
+# A real kernel also has depmod's indexes already.
+IMAGES["debian12-dkms-node"] = Variant("debian12-dkms", apt="mount udev", script=f"depmod {driver_hosts.KERNEL}")
+NODE = {"image": "debian12-dkms-node", "docker_args": HostGpus.MAY_MOUNT}
+
+
+def eight_gpus(lab):
+    """Give them to each host, and return them by host."""
+    gpus = {host: HostGpus(lab, host, *["H100"] * 8) for host in lab.hosts}
+    for each in gpus.values():
+        each.mount_minors()
+    return gpus
 
 
 def publish(lab, *distros):

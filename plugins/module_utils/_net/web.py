@@ -207,9 +207,9 @@ def _copy(response: Any, file: IO[bytes]) -> None:
     """TLS gives 16 kB at a time, and writing each would cost a quarter of the time. A fault loses none of them."""
     held = bytearray()
     try:
-        while chunk := response.read1(CHUNK):
+        while chunk := response.read1(CHUNK - len(held)):
             held += chunk
-            if len(held) >= CHUNK:
+            if len(held) == CHUNK:
                 full, held = held, bytearray()
                 _store(full, file)
     finally:
@@ -221,4 +221,6 @@ def _store(data: bytearray, file: IO[bytes]) -> None:
         file.write(data)
         file.flush()
     except OSError as error:
-        raise GpufleetError(f"The download could not be stored in {Path(file.name).parent}: {error.strerror}.") from None
+        raise GpufleetError(
+            f"The download could not be stored in {Path(file.name).parent}: {error.strerror}."
+        ) from None

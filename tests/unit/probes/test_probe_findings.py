@@ -220,7 +220,11 @@ def test_apt_is_quoted_without_a_password(user):
     assert "Type 'https://example.invalid/debian'" in only(user.findings("package"), "package-manager-fails")["message"]
 
 
-def test_apts_list_is_named_whole_when_its_server_has_a_port():
-    listed = "/var/lib/apt/lists/mirror:8080_debian_Packages"
-    said = f"E: Problem with MergeList {listed}\nW: It is configured twice in /etc/apt/sources.list:3."
-    assert package_manager._FILE.findall(said) == [listed, "/etc/apt/sources.list"]
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="this machine has no apt")
+def test_apts_list_is_named_whole_when_its_server_has_a_port(user):
+    sources = user.write("apt/sources.list", "deb [trusted=yes] http://mirror.invalid:8080/debian ./\n")
+    listed = user.write("var/lib/apt/lists/mirror.invalid:8080_debian_._Packages", "<html>Log in first</html>\n")
+    own = (f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=-", f"-oDir::State::lists={listed.parent}")
+    user.patch.setattr(package_manager, "_APT", (*package_manager._APT, *own))
+    said = only(user.findings("package"), "package-manager-fails")["message"]
+    assert package_manager._FILE.findall(said) == [f"/var/lib/apt/lists/{listed.name}"]
