@@ -12,19 +12,9 @@ from .._base.steps import Step
 from .._model.plan import CONDA, ArchiveInstall, ComponentPlan, HostPlan
 from .._model.spec import TOOLKIT, ComponentSpec
 from .._registry.components import spec_of
-from .._store.installs import install_path, install_steps
+from .._store.installs import install_path, install_steps, link_name
 from .._store.links import link_steps
 from .host_compiler import compiler_steps
-
-
-def series_of(version: str) -> str:
-    """Return the X.Y of a version."""
-    return ".".join(version.split(".")[:2])
-
-
-def link_name(name: str, version: str) -> str:
-    """The public name of an install. Toolkits sit side by side, one for each X.Y."""
-    return f"cuda-{series_of(version)}" if name == "cuda" else name
 
 
 @dataclass(frozen=True)

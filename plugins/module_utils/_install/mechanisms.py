@@ -16,7 +16,8 @@ from .archives import Unpacked, unpacked_installs
 from .changes import Changes, InstallContext
 from .environment.files import generated_file_steps
 from .environment.stack import PACKAGED, PublicInstall
-from .package_paths import DEFAULT_TOOLKIT, superseded_links
+from .package_paths import superseded_links
+from .package_record import DEFAULT_TOOLKIT
 from .packages import Packaged
 from .repositories import repository_steps, repository_warnings
 

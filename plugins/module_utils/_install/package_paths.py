@@ -15,8 +15,8 @@ from .._base.steps import Step
 from .._model.plan import PackageInstall
 from .._packages.manager import Manager
 from .._store.links import is_empty_folder, is_ours, make_way
+from .package_record import DEFAULT_TOOLKIT
 
-DEFAULT_TOOLKIT = Path("/usr/local/cuda")
 _ALTERNATIVE = Path("/etc/alternatives/cuda")
 _ALTERNATIVE_STATES = (Path("/var/lib/dpkg/alternatives/cuda"), Path("/var/lib/alternatives/cuda"))
 

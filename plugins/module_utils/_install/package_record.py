@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # The survey needs no plan, and would compile it.
     from .._model.plan import PackageRelease
 
 RECORDS = SYSTEM_FOLDER / "packages"
+DEFAULT_TOOLKIT = Path("/usr/local/cuda")
 
 
 def read_package_record(name: str) -> dict[str, Any] | None:

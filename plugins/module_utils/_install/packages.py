@@ -23,8 +23,8 @@ from .._packages.versions import split_version
 from .._registry.components import spec_of
 from .._registry.index import OWNERS
 from .host_compiler import compiler_steps
-from .package_paths import DEFAULT_TOOLKIT, clearing_steps, default_toolkit_steps
-from .package_record import packaged_toolkits, read_package_record, record_steps
+from .package_paths import clearing_steps, default_toolkit_steps
+from .package_record import DEFAULT_TOOLKIT, packaged_toolkits, read_package_record, record_steps
 from .repositories import repository_options
 
 

@@ -45,6 +45,16 @@ def install_path(prefix: str | Path, name: str, version: str, key: str) -> Path:
     return Path(prefix, STORE, f"{name}-{version}-{key}")
 
 
+def series_of(version: str) -> str:
+    """Return the X.Y of a version."""
+    return ".".join(version.split(".")[:2])
+
+
+def link_name(name: str, version: str) -> str:
+    """The public name of an install. Toolkits sit side by side, one for each X.Y."""
+    return f"cuda-{series_of(version)}" if name == "cuda" else name
+
+
 def log_path(install: Path) -> Path:
     return install.parent / "logs" / f"{install.name}.log"
 

@@ -4,9 +4,9 @@
 
 from __future__ import annotations
 
-from ...module_utils._install.archives import link_name
 from ...module_utils._model.plan import ArchiveInstall, ComponentPlan
 from ...module_utils._model.survey import HostSurvey
+from ...module_utils._store.installs import link_name
 from .._model.release import ComponentRequest
 from .contexts import Chosen, PlanContext
 from .rows import located_files, row, source_id

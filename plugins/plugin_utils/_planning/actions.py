@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._base.versions import Version
-from ...module_utils._install.archives import link_name, series_of
 from ...module_utils._install.package_record import RECORDS
 from ...module_utils._model.announcement import AnnouncedAction, AnnouncedStep, Announcement
 from ...module_utils._model.plan import ComponentPlan, HostPlan, Row, qualified
 from ...module_utils._model.spec import DRIVER, TOOLKIT
 from ...module_utils._model.survey import HostSurvey
 from ...module_utils._registry.components import all_specs, spec_of
+from ...module_utils._store.installs import link_name, series_of
 from .._model.release import Host
 
 # The releases in use, by the qualified name of their component.

@@ -13,10 +13,8 @@ from ..._base.permissions import is_unreadable
 from ..._model.spec import SearchPaths
 from ..._registry.components import spec_of
 from ..._registry.index import BY_STORE_NAME
-from ..._store.installs import STACKS, STORE, install_of, read_record
-from ..archives import link_name, series_of
-from ..package_paths import DEFAULT_TOOLKIT
-from ..package_record import packaged_toolkits, read_package_record
+from ..._store.installs import STACKS, STORE, install_of, link_name, read_record, series_of
+from ..package_record import DEFAULT_TOOLKIT, packaged_toolkits, read_package_record
 
 # Compilers search these after every -I and -isystem. CPATH comes before -isystem, with which CMake names a toolkit.
 INCLUDE_PATHS = ("CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")

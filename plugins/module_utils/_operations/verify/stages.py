@@ -21,13 +21,15 @@ from ..._registry.index import OWNERS
 from ..._selftest.results import applies_here
 from ..._selftest.workspace import work_folder
 from ..current import current_releases
-from . import health, host, keys, record
+from . import health, keys, record
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
 
 def _check(module: AnsibleModule, request: Options) -> TaskResult:
+    from . import host  # Here, since the other stages need not compile the checks.
+
     link_dir = os.path.expanduser(request["link_dir"])
     request = {**request, "checks": list(filter(applies_here, request["checks"]))}
     begun = record.begun_record(["driver", *request["checks"]], link_dir)
