@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from .._base.errors import GpufleetError
 from .._base.mappings import TaskResult
 from .._base.steps import converge
-from .._net.network import secrets_in
 from .host import LOCK_TIMEOUT, host_manager
 from .keyring import keyring_steps, normal_digest
 from .manager import Manager
+from .module import hide_passwords_of
 from .package_repo import assuming, checked_installer, configured, is_installer, repo_steps
 from .package_set import InstallResult, Retries, set_steps, simulate
 from .pins import Pins
@@ -80,8 +80,7 @@ def run_package_set(module: AnsibleModule) -> TaskResult:
 
 
 def _manager(module: AnsibleModule) -> Manager:
-    # With no_log on the whole option, Ansible would also blank the address in our messages.
-    module.no_log_values.update(secrets_in(module.params))
+    hide_passwords_of(module)
     return host_manager(module.params)
 
 

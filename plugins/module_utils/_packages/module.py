@@ -10,14 +10,26 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .._net.network import secrets_in
 
+try:
+    from ansible.module_utils.secrets import register_secrets
+except ImportError:  # Before ansible-core 2.22, no_log_values alone hides them.
+    register_secrets = None
+
+
+def hide_passwords_of(module: AnsibleModule) -> None:
+    """With no_log on the whole option, Ansible would also blank the address in our messages."""
+    module.no_log_values.update(secrets := secrets_in(module.params))
+    if register_secrets:
+        register_secrets(secrets)
+
 
 class PackageModule(AnsibleModule):
     """Hides passwords already in the constructor, which logs the options, and prints them if it refuses one."""
 
     def log(self, *arguments: Any, **options: Any) -> None:
-        self.no_log_values.update(secrets_in(self.params))
+        hide_passwords_of(self)
         super().log(*arguments, **options)
 
     def fail_json(self, *arguments: Any, **options: Any) -> None:
-        self.no_log_values.update(secrets_in(self.params))
+        hide_passwords_of(self)
         super().fail_json(*arguments, **options)
