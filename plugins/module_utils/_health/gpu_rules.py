@@ -18,7 +18,7 @@ from .xids import recovery_action
 
 # DCGM's limits, and for corrected errors Azure's.
 _MOST_ROWS, _MOST_PAGES = 511, 62
-_MOST_CORRECTED = {"dram_corrected": 20_000_000, "sram_corrected": 10_000}
+_MOST_CORRECTED = {"dram_corrected": 20_000_000, "single_bit": 20_000_000, "sram_corrected": 10_000}
 _TRANSFERS = {1: 2.5, 2: 5, 3: 8, 4: 16, 5: 32, 6: 64}  # GT/s of each generation of PCIe.
 _COUNTERS = ("replays", "thermal_us", "power_brake_us")
 _ON_A_BOARD = re.compile(r"SXM|HBM3|\b(?:H200(?! NVL)|B[23]00|GB[23]00)\b")  # Such GPUs are joined by NVLink.

@@ -101,6 +101,7 @@ def node(tmp_path, monkeypatch):
         ({"remapped_rows/remapped_row_unc": "512"}, ("failed", "memory-worn-out replace")),
         ({"ecc_errors/tpc_repair_pending": "Yes"}, ("failed", "memory-repair-pending reset")),
         ({"ecc_errors/volatile/sram_correctable": "10001"}, ("warning", "ecc-many-corrected reset")),
+        ({"ecc_errors/volatile/single_bit/total": "20000001"}, ("warning", "ecc-many-corrected reset")),
         ({"ecc_mode/pending_ecc": "Disabled"}, ("warning", "ecc-mode-pending reboot")),
         ({"gpu_recovery_action": "Reboot"}, ("failed", "gpu-needs-recovery reboot")),
         ({"gpu_recovery_action": "Drain P2P"}, ("warning", "gpu-needs-recovery inspect")),
