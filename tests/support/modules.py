@@ -5,10 +5,12 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._base.files import locked
+from lab.system import unpack_packages
 
 from .wheels import CACHE
 
@@ -22,8 +24,8 @@ def _lmod():
     with locked(CACHE / "lmod.lock"):
         if not (CACHE / "lmod").exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                script = "apt-get download -qq lmod && dpkg -x lmod_*.deb unpacked && mv unpacked ../lmod"
-                subprocess.run(["sh", "-c", script], cwd=scratch, check=True, capture_output=True)
+                unpack_packages(Path(scratch, "files"), "lmod")
+                Path(scratch, "files").rename(CACHE / "lmod")
     return CACHE / "lmod/usr/share/lmod/lmod/libexec/lmod"
 
 

@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._base.files import locked
+from lab.system import digest
 
 TAG = f"py3-none-manylinux_2_17_{platform.machine()}"
 # Enough of CUDA 13.0.3 and 13.1.1 to compile and link; only the first has nvcc.
@@ -31,7 +32,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpufle
 
 def real_wheels():
     """The folder that holds them, downloaded once with pip."""
-    folder = CACHE / f"wheels-{hashlib.sha256(repr(REAL).encode()).hexdigest()[:12]}"
+    folder = CACHE / f"wheels-{digest(REAL, sys.version_info[:2])}"  # The bindings are for one Python.
     with locked(CACHE / "wheels.lock"):
         if not folder.exists():
             draft = Path(tempfile.mkdtemp(dir=CACHE))
