@@ -216,6 +216,23 @@ def test_a_login_gets_our_modules_and_keeps_the_sites(prefix, shell, theirs):
     assert login(ours, theirs) == [f"{folder}:{sites}", path]
 
 
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+@pytest.mark.parametrize("choice", ["module load cuda/12.4", "module load gpufleet/legacy", ". {}/gpufleet-env.sh"])
+def test_a_new_shell_that_reads_the_profile_keeps_the_chosen_toolkit(prefix, tool, shell, choice):
+    profile = prefix.path / "profile"
+    profile.write_text(render.profile_script(read_stacks(prefix.path, prefix.path), prefix.modules, only_modules=False))
+    show = 'echo "$CUDA_HOME ${PATH%%/bin:*}"'
+    again = f"{shell} -fc '. {profile}; {show}'"
+    chosen = choice.format(prefix.path / "stacks/legacy")
+    lines = with_modules(
+        tool, shell, prefix.modules, f". {profile}", again, chosen, show, again, f"PATH=/usr/bin:/bin {again}"
+    )
+    default, before, inherited, with_path_reset = lines
+    assert default.split() == with_path_reset.split() == [f"{prefix.path}/cuda"] * 2
+    assert default != before == inherited
+
+
 @pytest.mark.parametrize("shell", ["sh", "bash", "zsh", "fish"])
 def test_a_stacks_script_replaces_any_other_whole_and_spares_the_users_own(tmp_path, shell):
     if not shutil.which(shell):

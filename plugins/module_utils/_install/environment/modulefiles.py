@@ -27,7 +27,7 @@ STACK_MODULES = "gpufleet"
 _FORMAT = 1
 _NOTE = re.compile(r"^# format (\d+): install (\S+), CUDA (\S+)$", re.MULTILINE)
 _WITHOUT_DEFAULT_TOOLKIT = """\
-if {{[info exists ModuleTool] && $ModuleTool eq "Modules" && [versioncmp $ModuleToolVersion 5] >= 0}} {{
+if {{[info exists ModuleTool] && $ModuleTool eq "Modules" && [versioncmp $ModuleToolVersion 5.1] >= 0}} {{
   if {{[getenv GPUFLEET_HIDDEN_HEADERS] ne "" || {folder} in [split [getenv CPLUS_INCLUDE_PATH] :]}} {{
     setenv GPUFLEET_HIDDEN_HEADERS {folder}
     remove-path --prepend-on-unload CPLUS_INCLUDE_PATH {folder}

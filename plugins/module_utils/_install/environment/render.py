@@ -30,6 +30,10 @@ _WITHOUT_LAST_TOOLKIT = """\
 ONLY_MODULES = "# Only the modulefiles are offered."
 # Environment Modules adds the site's own folders only if it starts with no MODULEPATH, and its script comes after ours.
 _START_MODULES = '[ -n "${MODULEPATH-}" ] || [ ! -r /etc/profile.d/modules.sh ] || . /etc/profile.d/modules.sh'
+# Red Hat's bashrc reads the profile scripts in each new shell, which must keep the module or stack that it inherits.
+_UNLESS_CHOSEN = """\
+case ":${LOADEDMODULES-}${GPUFLEET_STACK:+:gpufleet/}:${PATH-}:" in
+*:cuda/*":${CUDA_HOME-none}/bin:"* | *:gpufleet/*":${CUDA_HOME-none}/bin:"*) ;; *)"""
 _START_MODULES_IN_CSH = "if (! $?MODULEPATH && -r {script}) source {script}"
 
 
@@ -42,7 +46,8 @@ def profile_script(stack: PublicStack, modules: Path, *, only_modules: bool) -> 
     """The script that every login reads."""
     if only_modules:
         return _script([MARK, ONLY_MODULES, _START_MODULES], PublicStack((), ()), {"MODULEPATH": [str(modules)]})
-    return _script([MARK, _START_MODULES], stack, {**stack.login_paths(), "MODULEPATH": [str(modules)]})
+    paths = {**stack.login_paths(), "MODULEPATH": [str(modules)]}
+    return _script([MARK, _START_MODULES, _UNLESS_CHOSEN], stack, paths) + "esac\n"
 
 
 def csh_profile(modules: Path, modules_script: Path) -> str:
