@@ -61,6 +61,7 @@ releases:
           also if they were moved there later.
         - Installs that ``chmod`` has closed to other users are opened again, and
           a packaged library that is empty or cut short is reinstalled.
+        - Our login script no longer undoes a loaded module in a new shell.
         - Our login script no longer keeps Environment Modules from finding the site's
           own modulefiles.
         - Purge, pruning, repairs and ``gpufleet_adopt`` never cross a mount point.
@@ -275,6 +276,7 @@ releases:
       security_fixes:
         - A password in an address is hidden whatever characters it has, also when
           the address is given as a list or a map.
+        - The package modules also hide such a password under ansible-core 2.22.
         - Diffs and results no longer show other people's lines of a file.
     fragments:
       - benchmark.yml

@@ -28,7 +28,7 @@ from lab.images import IMAGES, Variant
 from lab.nvidia import archives, container_toolkit
 from support import node_services
 from support.bundles import EXPORT
-from support.openmpi_stand_in import write_source, write_ucx_source
+from support.openmpi_stand_in import UCX_CONFIGURE, write_source, write_ucx_source
 from support.playbook import NO_UPSTREAM, ROOT, leaving_out
 from support.wheels import Index
 
@@ -137,7 +137,7 @@ def node():
         lab = bench.lab
         gpus = list(node_services.eight_gpus(lab).values())
         lab.nvidia.repository("debian12").add(container_toolkit.family("1.20.1-1"))
-        write_ucx_source(lab.files, "1.99.0")
+        write_ucx_source(lab.files, "1.99.0", UCX_CONFIGURE.replace("exit 1;", ""))  # The lab's toolkit lacks NVML.
         bench.ours.update({**node_services.publish(lab, "debian12"), **node_services.EXAMPLE}, gdrcopy_version="2.99")
         bench.ours["gpufleet_mirrors"][ucx.UPSTREAM] = lab.shared_url
         bench.ours.update(nccl_version="auto", container_toolkit_version="1.20")

@@ -101,10 +101,10 @@ def write_source(folder, version="5.0.99"):
     return _pack(folder / f"openmpi-{version}-stand-in.tar", f"openmpi-{version}", files)
 
 
-def write_ucx_source(folder, version):
+def write_ucx_source(folder, version, configure=UCX_CONFIGURE):
     """Laid out like UCX's release page below `folder`."""
     (folder / f"v{version}").mkdir(parents=True)
-    files = {"configure": UCX_CONFIGURE.replace("@VERSION@", version), "ucp.c": UCP}
+    files = {"configure": configure.replace("@VERSION@", version), "ucp.c": UCP}
     return _pack(folder / f"v{version}/ucx-{version}.tar.gz", f"ucx-{version}", files)
 
 
