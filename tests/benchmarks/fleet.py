@@ -140,7 +140,7 @@ def node():
         write_ucx_source(lab.files, "1.99.0", UCX_CONFIGURE.replace("exit 1;", ""))  # The lab's toolkit lacks NVML.
         bench.ours.update({**node_services.publish(lab, "debian12"), **node_services.EXAMPLE}, gdrcopy_version="2.99")
         bench.ours["gpufleet_mirrors"][ucx.UPSTREAM] = lab.shared_url
-        bench.ours.update(nccl_version="auto", container_toolkit_version="1.20")
+        bench.ours.update(nccl_version="auto", container_toolkit_version="1.20", container_toolkit_cdi=False)
         bench.ours.update(openmpi_cuda_aware_ucx_version="1.99.0")
         bench.ours.update(openmpi_cuda_aware_ucx_configure_args="--without-verbs --without-rdmacm")
         bench.us(bench.hosts[:1])

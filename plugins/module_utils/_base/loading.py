@@ -25,11 +25,11 @@ def load_quickly() -> None:
     """Call it before the other imports. Ansible sends them in a zip file, of which Python compiles each file twice."""
     if compile_source := getattr(zipimport, "_compile_source", None):
         vars(zipimport)["_compile_source"] = functools.lru_cache(maxsize=2)(compile_source)
-    collect_rarely()
+    collect_rarely(200_000)
     atexit.register(gc.freeze)  # Or Python would go through all objects several times as it ends.
 
 
-def collect_rarely() -> None:
+def collect_rarely(objects: int) -> None:
     """Spare a short process most garbage collections. In a fork, each would also copy the parent's memory."""
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(objects)

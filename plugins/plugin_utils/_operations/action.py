@@ -88,7 +88,7 @@ class Action(ActionBase):
         """Do the work and return the task's result. A GpufleetError fails the task with its text."""
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> TaskResult:
-        collect_rarely()
+        collect_rarely(20_000)  # With more, the syntax trees of a module that Ansible packs would pile up to 20 MB.
         result = super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
         try:
