@@ -147,7 +147,8 @@ def node():
         bench.copy_first_host()
         for each in gpus[1:]:
             each.put(gpus[0].state())
-        bench.us(bench.hosts)  # For the files that have the host's name in them.
+        bench.us(bench.hosts)  # For the files that have the host's name in them, and the device files.
+        bench.us(bench.hosts)  # For the links to those in /dev/char.
         times = show("Rerun with every component on, 16 hosts", bench.reruns(bench.hosts, ("floor", "us"), 3))
         print(f"{times['us'] / times['floor']:.2f} times one ping")
 
