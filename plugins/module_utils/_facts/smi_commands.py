@@ -4,7 +4,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._base.errors import GpufleetError
@@ -14,6 +16,7 @@ _SECONDS = 120  # A reset takes many, and a GPU that has hung never answers.
 _MIG_DEVICE = re.compile(r"MIG (\S+) +Device +(\d{1,4}):")
 # The subject of a plan's `shares`: by GPU index, the profile of each MIG instance, or None for a whole GPU.
 GPU_INSTANCES = "GPU instances"
+_remembered: list[dict[tuple[object, ...], Result]] = []
 
 
 class MigDevice(NamedTuple):
@@ -21,10 +24,23 @@ class MigDevice(NamedTuple):
     profile: str
 
 
+@contextlib.contextmanager
+def asking_once() -> Iterator[None]:
+    """For work that changes no GPU. Several components ask the same, and with many GPUs each answer is slow."""
+    _remembered.append({})
+    try:
+        yield
+    finally:
+        _remembered.pop()
+
+
 def smi(*arguments: object) -> Result:
-    env = session_environment()
-    env["PATH"] = ":".join(filter(None, [env.get("PATH"), SYSTEM_PATH, "/usr/local/nvidia/bin"]))
-    return run(["nvidia-smi", *map(str, arguments)], env=env, seconds=_SECONDS)
+    answers = _remembered[-1] if _remembered else {}
+    if arguments not in answers:
+        env = session_environment()
+        env["PATH"] = ":".join(filter(None, [env.get("PATH"), SYSTEM_PATH, "/usr/local/nvidia/bin"]))
+        answers[arguments] = run(["nvidia-smi", *map(str, arguments)], env=env, seconds=_SECONDS)
+    return answers[arguments]
 
 
 def smi_said(result: Result) -> str:

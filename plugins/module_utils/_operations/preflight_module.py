@@ -8,6 +8,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .._base.mappings import TaskResult
 from .._base.steps import reporting_errors
+from .._facts.smi_commands import asking_once
 from .._model.codec import decode, encode
 from .._model.plan import HostPlan
 from .._net.settings import ROUTE_OPTIONS, NetworkSettings
@@ -25,7 +26,7 @@ PREFLIGHT_OPTIONS = {
 
 
 def answer_preflight(module: AnsibleModule) -> None:
-    with reporting_errors(module):
+    with reporting_errors(module), asking_once():
         module.exit_json(changed=False, **(_surveyed(module) if module.params["survey"] else _compared(module)))
 
 

@@ -30,7 +30,7 @@ class Connection(ConnectionBase):
         if not re.search(rb'"survey": true', in_data):
             answer = {"found": json.loads(facts.with_name("preflight.json").read_text())}
         else:
-            answer = {"survey": json.loads(facts.read_text())}
+            answer = {"survey": {**json.loads(facts.read_text()), "machine": self._play_context.remote_addr}}
         return 0, json.dumps({"changed": False, **answer}).encode(), b""
 
     def put_file(self, in_path, out_path):

@@ -7,6 +7,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._base.steps import t
 from ansible_collections.gpufleet.cuda.plugins.module_utils._components.gpu_settings import apply, boot, record, verify
 from ansible_collections.gpufleet.cuda.plugins.module_utils._components.gpu_settings import gpus as module
 from ansible_collections.gpufleet.cuda.plugins.module_utils._components.gpu_settings.survey import survey
+from ansible_collections.gpufleet.cuda.plugins.module_utils._facts.smi_commands import asking_once, query_gpus
 from ansible_collections.gpufleet.cuda.plugins.module_utils._install.boot_units import BootUnit
 from ansible_collections.gpufleet.cuda.plugins.module_utils._install.changes import InstallContext
 from ansible_collections.gpufleet.cuda.plugins.module_utils._model.plan import ComponentPlan, HostPlan
@@ -112,3 +113,12 @@ def test_a_mode_that_can_lock_a_job_out_needs_idle_gpus(gpus, mode, idle):
     plan = ComponentPlan("gpu_settings", (), "root", options=options(compute_mode=mode))
     changes = apply.changes(plan, InstallContext(HostPlan("", "/", "/", ())))
     assert (changes.steps[0].description.startswith("set compute mode"), changes.needs_idle_gpus) == (True, idle)
+
+
+def test_a_look_asks_each_question_once_and_a_change_after_it_is_seen(gpus):
+    with asking_once():
+        before = query_gpus("power.limit")
+        assert query_gpus("power.limit") == before != query_gpus("name")
+    assert len(gpus.sh("cat calls").splitlines()) == 2
+    converge(power_limit=450)
+    assert query_gpus("power.limit")[0] == ["450.00"] != before[0]
