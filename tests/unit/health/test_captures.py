@@ -2,7 +2,7 @@
 
 import gzip
 import json
-import tarfile
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -90,8 +90,8 @@ def test_a_log_and_the_query_that_belongs_to_it_give_one_finding(node):
 
 
 def test_old_counters_in_sysfs_are_no_fault(node, tmp_path):
-    with tarfile.open(node / "ib/sys-class-infiniband-h100.tar.gz") as archive:
-        archive.extractall(tmp_path / "sys/class/infiniband", filter="data")
+    (ports := tmp_path / "sys/class/infiniband").mkdir(parents=True)
+    subprocess.run(["tar", "-C", ports, "-xf", node / "ib/sys-class-infiniband-h100.tar.gz"], check=True)
     health = check_saved(str(tmp_path), [])
     assert verdict(health) == ("healthy",)
     assert (len(health.readings.ports), health.readings.ports[1].counters["link_downed"]) == (9, 255)
