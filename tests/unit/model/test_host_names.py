@@ -40,3 +40,8 @@ def test_folding_loses_and_invents_no_name():
         shapes = ["gpu{}", "gpu{:02}", "gpu{:03}", "r{1}-n{0}", "n{0}.dc{1}", "head"]
         names = {dice.choice(shapes).format(dice.randrange(14), dice.randrange(2)) for _name in range(60)}
         assert sorted(unfolded(format_hosts(names, most=None))) == sorted(names)
+
+
+def test_a_name_may_have_any_number_of_digits():
+    long = "gpu" + "9" * 5000
+    assert format_hosts([long, "gpu2"]) == f"gpu2, {long}"
