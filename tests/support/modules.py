@@ -10,9 +10,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._base.files import locked
-from lab.system import unpack_packages
-
-from .wheels import CACHE
+from lab.system import CACHE, unpack_packages
 
 TOOLS, SHELLS = ("modules", "lmod"), ("bash", "zsh", "tcsh")
 

@@ -12,7 +12,7 @@ import zipfile
 from pathlib import Path
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._base.files import locked
-from lab.system import digest
+from lab.system import CACHE, digest
 
 TAG = f"py3-none-manylinux_2_17_{platform.machine()}"
 # Enough of CUDA 13.0.3 and 13.1.1 to compile and link; only the first has nvcc.
@@ -27,7 +27,6 @@ PRINT_CUDNN = """
 printf '#include <cudnn.h>\\n#include <stdio.h>\\nint main(void) { printf("%%zu", cudnnGetVersion()); }' > cudnn.c
 gcc cudnn.c -lcudnn && ./a.out
 """
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpufleet-lab")
 
 
 def real_wheels():

@@ -26,7 +26,7 @@ class MigDevice(NamedTuple):
 
 @contextlib.contextmanager
 def asking_once() -> Iterator[None]:
-    """For work that changes no GPU. Several components ask the same, and with many GPUs each answer is slow."""
+    """Within it, `smi` repeats its first answer to the same arguments. Use it only for work that changes no GPU."""
     _remembered.append({})
     try:
         yield

@@ -204,7 +204,10 @@ class Web:
 
 
 def _copy(response: Any, file: IO[bytes]) -> None:
-    """TLS gives 16 kB at a time, and writing each would cost a quarter of the time. A fault loses none of them."""
+    """Write a megabyte at a time, since TLS gives 16 kB and so many writes are slow.
+
+    What has arrived is also written after a fault, so that the download can resume from there.
+    """
     held = bytearray()
     try:
         while chunk := response.read1(CHUNK - len(held)):

@@ -17,7 +17,7 @@ except ImportError:  # Before ansible-core 2.22, no_log_values alone hides them.
 
 
 def hide_passwords_of(module: AnsibleModule) -> None:
-    """With no_log on the whole option, Ansible would also blank the address in our messages."""
+    """Hide the login of each address in the options. With no_log, our messages would lose the whole address."""
     module.no_log_values.update(secrets := secrets_in(module.params))
     if register_secrets:
         register_secrets(secrets)

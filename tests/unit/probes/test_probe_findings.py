@@ -228,3 +228,8 @@ def test_apts_list_is_named_whole_when_its_server_has_a_port(user):
     user.patch.setattr(package_manager, "_APT", (*package_manager._APT, *own))
     said = only(user.findings("package"), "package-manager-fails")["message"]
     assert package_manager._FILE.findall(said) == [f"/var/lib/apt/lists/{listed.name}"]
+
+
+def test_a_line_number_is_no_part_of_a_files_name():
+    said = "W: It is configured twice in /etc/apt/sources.list:3."
+    assert package_manager._FILE.findall(said) == ["/etc/apt/sources.list"]

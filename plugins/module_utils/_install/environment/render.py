@@ -31,6 +31,7 @@ ONLY_MODULES = "# Only the modulefiles are offered."
 # Environment Modules adds the site's own folders only if it starts with no MODULEPATH, and its script comes after ours.
 _START_MODULES = '[ -n "${MODULEPATH-}" ] || [ ! -r /etc/profile.d/modules.sh ] || . /etc/profile.d/modules.sh'
 # Red Hat's bashrc reads the profile scripts in each new shell, which must keep the module or stack that it inherits.
+# This opens a `case`. Its last arm is the rest of the script, and runs unless a chosen toolkit is still on PATH.
 _UNLESS_CHOSEN = """\
 case ":${LOADEDMODULES-}${GPUFLEET_STACK:+:gpufleet/}:${PATH-}:" in
 *:cuda/*":${CUDA_HOME-none}/bin:"* | *:gpufleet/*":${CUDA_HOME-none}/bin:"*) ;; *)"""
