@@ -5,6 +5,7 @@ import fcntl
 import os
 import pty
 import re
+import signal
 import struct
 import termios
 import time
@@ -20,7 +21,12 @@ class Terminal:
         self._reader, writer = pty.openpty()
         fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("HHHH", 50, COLUMNS, 0, 0))
         env = {"TERM": "xterm", "COLUMNS": "", "GPUFLEET_RECAP": "false", **(env or {})}
-        self.process = start_playbook(inventory, *arguments, output=writer, env=env, **options)
+        # A background job ignores SIGINT, and so would its child. With a handler here, the child gets the default.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            self.process = start_playbook(inventory, *arguments, output=writer, env=env, **options)
+        finally:
+            signal.signal(signal.SIGINT, inherited)
         os.close(writer)
         self._bytes = b""
 
