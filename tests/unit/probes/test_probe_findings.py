@@ -6,6 +6,7 @@ tests/integration/test_probes.py has the real ones.
 import json
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -230,6 +231,10 @@ def test_apts_list_is_named_whole_when_its_server_has_a_port(user):
     assert package_manager._FILE.findall(said) == [f"/var/lib/apt/lists/{listed.name}"]
 
 
-def test_a_line_number_is_no_part_of_a_files_name():
-    said = "W: It is configured twice in /etc/apt/sources.list:3."
-    assert package_manager._FILE.findall(said) == ["/etc/apt/sources.list"]
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="this machine has no apt")
+def test_a_line_number_is_no_part_of_a_files_name(user, tmp_path):
+    sources = user.write("etc/apt/sources.list", "deb [trusted=yes] http://mirror.invalid/debian ./\n" * 2)
+    own = (f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=-", f"-oDir::State::lists={tmp_path}")
+    said = subprocess.run([*package_manager._APT, *own], capture_output=True, text=True, check=False).stderr
+    assert f"{sources}:2" in said
+    assert set(package_manager._FILE.findall(said)) == {"/etc/apt/sources.list"}
