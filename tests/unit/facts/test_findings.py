@@ -31,6 +31,18 @@ def test_a_fault_is_named_with_its_files_and_nothing_else_is(well, case):
     assert "secret" not in str(findings)
 
 
+@pytest.mark.parametrize(
+    ("system", "install"),
+    [(("ubuntu", "24.04"), "apt-get install docker.io"), (("rhel", "9.4"), "dnf install podman")],
+)
+def test_the_snap_gives_way_to_an_engine_that_the_distribution_has(well, system, install):
+    sick.release(well, *system)
+    sick_containers.snap_beside_the_toolkit(well)
+    sick.remove(well, "/usr/bin/dockerd")
+    (fix,) = [each["fix"] for each in well.facts()["findings"] if each["id"] == "docker-from-snap"]
+    assert fix == f"sudo snap disable docker && sudo {install}"
+
+
 def two_toolkits_and_two_majors(host):
     host.toolkit("/usr/local/cuda-11.8", "11.8")
     host.write("/etc/ld.so.conf.d/z.conf", "/usr/local/cuda-11.8/lib64\n")

@@ -161,7 +161,8 @@ def _engines(host: ProbedHost, docker: dict[str, Any] | None) -> Iterator[Findin
     is_readable = docker is not None and not {_DOCKER, posixpath.dirname(_DOCKER)} & tree.unreadable.keys()
     if tree.is_dir("/snap/docker/current") and has_toolkit:
         message = "Docker is the snap, which sees neither the host's Container Toolkit nor its driver with --gpus."
-        fix = chain("sudo snap disable docker", _RESTART if dockerd else host.package_command("install", "docker.io"))
+        install = host.package_command("install", "podman" if host.is_rpm else "docker.io")  # RHEL ships no Docker.
+        fix = chain("sudo snap disable docker", _RESTART if dockerd else install)
         yield Finding(
             "docker-from-snap", "warning", f"{message} The command stops its containers.", ("/snap/docker",), fix
         )
