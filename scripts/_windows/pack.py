@@ -34,7 +34,8 @@ def store(text: str, folder: Path) -> str:
 def main(cache: str, *inventories: str) -> None:
     root = HERE.parents[1]
     # Other inventories may hold the controller's secrets, so only the named ones travel.
-    files = dict(checkout.files_of(root, tuple(part for part in checkout.PARTS if part != "inventories")))
+    parts = tuple(part for part in checkout.PARTS if part != "inventories")
+    files = dict(checkout.files_of(root, parts + checkout.MANUAL))
     names = [Path(given).name for given in inventories]
     for given, name in zip(inventories, names):
         folder = next((each for each in (root / "inventories" / given, Path(given)) if each.is_dir()), None)
