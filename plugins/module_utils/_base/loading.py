@@ -9,11 +9,12 @@ import functools
 import gc
 import zipimport
 
+_OBJECTS_PER_COLLECTION = 200_000
 _FIRST_STATEMENT = b"\nfrom __future__ import annotations"
 _COMPILE_ONCE = (
-    b"; import functools as _f, gc as _g, zipimport as _z; _g.set_threshold(200_000)"
+    b"; import functools as _f, gc as _g, zipimport as _z; _g.set_threshold(%d)"
     b"; hasattr(_z, '_compile_source') and setattr(_z, '_compile_source', _f.lru_cache(2)(_z._compile_source))"
-)
+) % _OBJECTS_PER_COLLECTION
 
 
 def patch_payload(payload: bytes) -> bytes:
@@ -25,7 +26,7 @@ def load_quickly() -> None:
     """Call it before the other imports. Ansible sends them in a zip file, of which Python compiles each file twice."""
     if compile_source := getattr(zipimport, "_compile_source", None):
         vars(zipimport)["_compile_source"] = functools.lru_cache(maxsize=2)(compile_source)
-    collect_rarely(200_000)
+    collect_rarely(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # Or Python would go through all objects several times as it ends.
 
 

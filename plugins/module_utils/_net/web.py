@@ -204,7 +204,7 @@ class Web:
 
 
 def _copy(response: Any, file: IO[bytes]) -> None:
-    """Write a megabyte at a time, since TLS gives 16 kB and so many writes are slow.
+    """Write a megabyte at a time. TLS gives 16 kB, and a write for each of those is slow.
 
     What has arrived is also written after a fault, so that the download can resume from there.
     """

@@ -17,7 +17,7 @@ except ImportError:  # Before ansible-core 2.22, no_log_values alone hides them.
 
 
 def hide_passwords_of(module: AnsibleModule) -> None:
-    """Hide the login of each address in the options. With no_log, our messages would lose the whole address."""
+    """Hide the credentials in each URL of the options. With no_log, our messages would lose the whole URL."""
     module.no_log_values.update(secrets := secrets_in(module.params))
     if register_secrets:
         register_secrets(secrets)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 _FOLDED_FROM = 3
 _MOST_SPANS = 8
-_NUMBER = re.compile(r"([0-9]{1,20})")  # Python refuses to read a very long one.
+_NUMBER = re.compile(r"([0-9]{1,20})")  # Bounded, since int() refuses more than 4,300 digits.
 # A text before, one after, and the numbers that go between them. A name that is not folded is all in the first.
 _Group = tuple[str, str, list[str]]
 

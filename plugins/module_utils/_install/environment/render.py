@@ -31,10 +31,11 @@ ONLY_MODULES = "# Only the modulefiles are offered."
 # Environment Modules adds the site's own folders only if it starts with no MODULEPATH, and its script comes after ours.
 _START_MODULES = '[ -n "${MODULEPATH-}" ] || [ ! -r /etc/profile.d/modules.sh ] || . /etc/profile.d/modules.sh'
 # Red Hat's bashrc reads the profile scripts in each new shell, which must keep the module or stack that it inherits.
-# This opens a `case`. Its last arm is the rest of the script, and runs unless a chosen toolkit is still on PATH.
 _UNLESS_CHOSEN = """\
 case ":${LOADEDMODULES-}${GPUFLEET_STACK:+:gpufleet/}:${PATH-}:" in
-*:cuda/*":${CUDA_HOME-none}/bin:"* | *:gpufleet/*":${CUDA_HOME-none}/bin:"*) ;; *)"""
+*:cuda/*":${CUDA_HOME-none}/bin:"* | *:gpufleet/*":${CUDA_HOME-none}/bin:"*) ;; *)
+%sesac
+"""
 _START_MODULES_IN_CSH = "if (! $?MODULEPATH && -r {script}) source {script}"
 
 
@@ -48,7 +49,7 @@ def profile_script(stack: PublicStack, modules: Path, *, only_modules: bool) -> 
     if only_modules:
         return _script([MARK, ONLY_MODULES, _START_MODULES], PublicStack((), ()), {"MODULEPATH": [str(modules)]})
     paths = {**stack.login_paths(), "MODULEPATH": [str(modules)]}
-    return _script([MARK, _START_MODULES, _UNLESS_CHOSEN], stack, paths) + "esac\n"
+    return "\n".join([MARK, _START_MODULES, _UNLESS_CHOSEN % _script([], stack, paths)])
 
 
 def csh_profile(modules: Path, modules_script: Path) -> str:
