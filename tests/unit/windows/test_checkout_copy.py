@@ -108,7 +108,8 @@ def test_the_playbook_sends_only_the_named_inventories(tmp_path):
     assert [name for name in names if name.endswith(".yml") and name.startswith("inventories/")] == [
         *(HOSTS, "inventories/kurs/group_vars/all.yml")
     ]
-    # The copy in Linux loses a file that does not come along.
+    assert {"scripts/windows.ps1", "scripts/run", "ansible.cfg", "requirements.txt"} < set(names)
+    # A file that is not packed would be removed from the copy in Linux.
     assert {name for name in checkout.read_checkout(ROOT) if not name.startswith("inventories/")} < set(names)
     for wrong in (["none"], ["wsl", ROOT / "inventories/wsl"], [""], [".."]):
         assert "Give the name of a folder" in subprocess.run([*pack, *wrong], capture_output=True, text=True).stderr
